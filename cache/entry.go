@@ -1,0 +1,191 @@
+package cache
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const labelFile = "origin"
+
+// Entry is an open entry, shared by the goroutines of a process. While it is open, no process evicts it.
+type Entry struct {
+	Key Key
+
+	store *Store
+	users int // guarded by store.mu
+	turn  chan struct{}
+
+	mu      sync.Mutex
+	lock    *flock.Flock
+	scanned bool
+	bundles []*bundle
+	objects map[ID]Object
+}
+
+// Entry opens an entry, which need not exist yet.
+func (s *Store) Entry(key Key) *Entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	entry := s.open[key]
+	if entry == nil {
+		entry = &Entry{Key: key, store: s, turn: make(chan struct{}, 1), objects: map[ID]Object{}}
+		s.open[key] = entry
+	}
+	entry.users++
+	return entry
+}
+
+// Has reports whether an entry exists, without reading it. It counts as a use.
+func (s *Store) Has(key Key) bool {
+	if s.root == "" || !key.ID.Valid() {
+		return false
+	}
+	info, err := os.Stat(s.dir(key))
+	if err != nil {
+		return false
+	}
+	// The folder's time is the last use, so that a hit writes nothing to the index.
+	if now := time.Now(); now.Sub(info.ModTime()) > 10*time.Millisecond {
+		_ = os.Chtimes(s.dir(key), now, now)
+	}
+	return true
+}
+
+// Close ends one user's hold on the entry.
+func (e *Entry) Close() {
+	e.store.mu.Lock()
+	e.users--
+	last := e.users == 0
+	if last {
+		delete(e.store.open, e.Key)
+	}
+	e.store.mu.Unlock()
+	if !last {
+		return
+	}
+	for _, b := range e.bundles {
+		b.close()
+	}
+	if e.lock != nil {
+		_ = e.lock.Close()
+	}
+}
+
+// Turn is held, by sending to it, while the entry is being filled, so that equal requests make one download.
+func (e *Entry) Turn() chan struct{} { return e.turn }
+
+// Find returns an object, unverified until it is read.
+func (e *Entry) Find(id ID) (Object, bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.scanned {
+		e.scan()
+	}
+	object, ok := e.objects[id]
+	return object, ok && !object.bundle.damaged.Load()
+}
+
+// Refresh picks up the bundles that other processes have added.
+func (e *Entry) Refresh() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.scan()
+}
+
+// Bundles names the bundles that the entry has on disk.
+func (e *Entry) Bundles() []string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var names []string
+	for _, b := range e.bundles {
+		if b.path != "" && !b.damaged.Load() {
+			names = append(names, filepath.Base(b.path))
+		}
+	}
+	return names
+}
+
+func (e *Entry) scan() {
+	e.scanned = true
+	if !e.store.Has(e.Key) {
+		return
+	}
+	e.hold()
+	dir := e.store.dir(e.Key)
+	files, _ := os.ReadDir(dir)
+	for _, file := range files {
+		path := filepath.Join(dir, file.Name())
+		if !strings.HasSuffix(path, bundleSuffix) ||
+			slices.ContainsFunc(e.bundles, func(b *bundle) bool { return b.path == path && !b.damaged.Load() }) {
+			continue
+		}
+		if b, objects, err := openBundle(path); err == nil {
+			e.bundles = append(e.bundles, b)
+			for _, object := range objects {
+				e.objects[object.ID] = object
+			}
+		}
+	}
+}
+
+func (e *Entry) hold() {
+	if e.lock == nil {
+		e.lock = folderLock(e.store.dir(e.Key))
+		_, _ = e.lock.TryRLock()
+	}
+}
+
+// Adopt moves a Writer's objects into the entry. origin labels the entry for
+// listings. It returns the bundle's path, or "" if it could only be kept in memory.
+func (e *Entry) Adopt(w *Writer, origin string) string {
+	if w.Len() == 0 {
+		return ""
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	b := w.bundle
+	if w.flush() && b.file.Truncate(b.onDisk) == nil && e.label(origin) == nil {
+		path := filepath.Join(e.store.dir(e.Key), w.name())
+		if os.Rename(b.file.Name(), path) == nil {
+			b.path, b.tail = path, nil
+			e.store.grown.Add(diskSize(b.onDisk))
+		}
+	}
+	if b.file != nil && b.path == "" {
+		_ = os.Remove(b.file.Name())
+	}
+	e.bundles = append(e.bundles, b)
+	for id, object := range w.objects {
+		e.objects[id] = object
+	}
+	w.bundle, w.objects = &bundle{}, map[ID]Object{}
+	return b.path
+}
+
+func (e *Entry) label(origin string) error {
+	path := filepath.Join(e.store.dir(e.Key), labelFile)
+	if _, err := os.Stat(path); err != nil {
+		if err := e.store.writeFile(path, []byte(origin)); err != nil {
+			return err
+		}
+	}
+	e.hold()
+	return nil
+}
+
+// Siblings lists other entries of the same kind and scope, the most recently used first.
+func (s *Store) Siblings(key Key, most int) []Key {
+	found := slices.DeleteFunc(s.scanKind(key.Kind, string(key.Scope)), func(info Info) bool { return info.Key == key })
+	slices.SortFunc(found, func(a, b Info) int { return b.LastUse.Compare(a.LastUse) })
+	var keys []Key
+	for _, info := range found[:min(len(found), most)] {
+		keys = append(keys, info.Key)
+	}
+	return keys
+}

@@ -1,0 +1,153 @@
+// Package cache keeps fetched content on disk for many processes at once.
+//
+// An entry is a folder of immutable bundles for one commit or one download. Its
+// Key says whose it is. Objects are written aside, renamed into place and
+// verified on every read. No fault of the disk is an error here: at worst an
+// object is missing, or lives in memory. The package knows no network.
+package cache
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gofrs/flock"
+)
+
+// FormatDir is the only name that we create in the cache folder. It carries the format's version.
+const FormatDir = "kremote-v1"
+
+// Kind groups the entries that are made the same way.
+type Kind string
+
+// The kinds of entry.
+const (
+	GitKind    Kind = "git"
+	FileKind   Kind = "file"
+	LFSKind    Kind = "lfs"
+	OCIKind    Kind = "oci"
+	RenderKind Kind = "render"
+	PathKind   Kind = "path"
+)
+
+var kinds = []Kind{GitKind, FileKind, LFSKind, OCIKind, RenderKind, PathKind}
+
+// Scope is the origin that content came from, together with what it took to
+// fetch it. Content is found only through its own scope.
+type Scope string
+
+// NewScope derives a scope from all that sets it apart.
+func NewScope(parts ...string) Scope { return Scope(SumOf(parts...)[:32]) }
+
+// Key names an entry.
+type Key struct {
+	Kind  Kind
+	Scope Scope
+	ID    ID
+}
+
+// String is the entry's path below the cache, and its prefix in a bucket.
+func (k Key) String() string { return string(k.Kind) + "/" + string(k.Scope) + "-" + string(k.ID) }
+
+// Store is one cache folder.
+type Store struct {
+	root    string // empty if nothing is to be kept
+	maxSize int64
+	grown   atomic.Int64
+
+	flushMu sync.Mutex
+
+	mu      sync.Mutex
+	open    map[Key]*Entry
+	pending map[RefKey]*Ref
+
+	tempMu   sync.Mutex
+	tempLock *flock.Flock
+}
+
+// Open uses dir as a cache of at most maxSize bytes. It touches nothing until
+// there is something to keep. With an empty dir, everything lives in memory.
+func Open(dir string, maxSize int64) *Store {
+	store := &Store{maxSize: maxSize, open: map[Key]*Entry{}, pending: map[RefKey]*Ref{}}
+	if absolute, err := filepath.Abs(dir); dir != "" && err == nil {
+		store.root = filepath.Join(absolute, FormatDir)
+	}
+	return store
+}
+
+// Root is the folder that holds everything we wrote.
+func (s *Store) Root() string { return s.root }
+
+// Close writes the index, evicts if the cache is past its size, and removes this process's temporary files.
+func (s *Store) Close() {
+	s.Maintain()
+	s.tempMu.Lock()
+	defer s.tempMu.Unlock()
+	if s.tempLock != nil {
+		_ = os.RemoveAll(s.tempLock.Path())
+		_ = s.tempLock.Close()
+		s.tempLock = nil
+	}
+}
+
+func (s *Store) dir(key Key) string { return filepath.Join(s.root, filepath.FromSlash(key.String())) }
+
+var errNoFolder = errors.New("there is no cache folder")
+
+// tempDir returns this process's folder for files on their way in. Its lock tells a sweep that we live.
+func (s *Store) tempDir() (string, error) {
+	if s.root == "" {
+		return "", errNoFolder
+	}
+	s.tempMu.Lock()
+	defer s.tempMu.Unlock()
+	if s.tempLock != nil {
+		if _, err := os.Stat(s.tempLock.Path()); err == nil {
+			return s.tempLock.Path(), nil
+		}
+		_ = s.tempLock.Close()
+	}
+	parent := filepath.Join(s.root, "tmp")
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return "", err
+	}
+	var err error
+	if s.tempLock, err = HoldTempDir(parent, "process-"); err != nil {
+		return "", err
+	}
+	return s.tempLock.Path(), nil
+}
+
+func (s *Store) createTemp() (*os.File, error) {
+	dir, err := s.tempDir()
+	if err != nil {
+		return nil, err
+	}
+	return os.CreateTemp(dir, "new-")
+}
+
+// writeFile puts a small file in place whole. It does not sync: every reader verifies what it reads.
+func (s *Store) writeFile(path string, content []byte) error {
+	file, err := s.createTemp()
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Close(), os.MkdirAll(filepath.Dir(path), 0o700)); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(file.Name())
+		return err
+	}
+	s.grown.Add(diskSize(int64(len(content))))
+	return nil
+}
+
+// diskSize rounds up to whole blocks, since a cache of small files is mostly padding.
+func diskSize(size int64) int64 {
+	const block = 4096
+	return (size + block - 1) / block * block
+}

@@ -1,0 +1,160 @@
+package cache
+
+import (
+	"bufio"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+)
+
+const writeBuffer = 256 << 10
+
+// Writer collects new objects aside, until an Entry adopts them. It never fails
+// for want of disk: what cannot be written stays in memory. It is for one goroutine.
+type Writer struct {
+	store    *Store
+	bundle   *bundle
+	objects  map[ID]Object
+	diskFull bool
+	scratch  []byte
+}
+
+// NewWriter starts a bundle. Close it, whether or not it was adopted.
+func (s *Store) NewWriter() *Writer {
+	return &Writer{store: s, bundle: &bundle{}, objects: map[ID]Object{}}
+}
+
+// Add stores size bytes from r, or all of r if size is negative and the type is Raw.
+// After an error the Writer holds what it held before.
+func (w *Writer) Add(kind Type, size int64, r io.Reader) (Object, error) {
+	start := w.bundle.size()
+	w.append([]byte(header(kind, max(size, 0))))
+	object := Object{Type: kind, bundle: w.bundle, offset: w.bundle.size()}
+	sum := kind.hasher(size)
+	if size >= 0 {
+		r = io.LimitReader(r, size)
+	}
+	if w.scratch == nil {
+		w.scratch = make([]byte, 32<<10)
+	}
+	var err error
+	if object.Size, err = io.CopyBuffer(io.MultiWriter(sum, appender{w}), r, w.scratch); err == nil && object.Size < size {
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil {
+		w.rewind(start)
+		return Object{}, err
+	}
+	if size < 0 {
+		w.overwrite(start, header(kind, object.Size))
+	}
+	object.ID = ID(hex.EncodeToString(sum.Sum(nil)))
+	if known, ok := w.objects[object.ID]; ok {
+		w.rewind(start)
+		return known, nil
+	}
+	w.append([]byte(object.ID + "\n"))
+	w.objects[object.ID] = object
+	return object, nil
+}
+
+// Decode stores every object of a stream in the bundle format, checking each against its hash.
+func (w *Writer) Decode(stream io.Reader) error {
+	r := bufio.NewReaderSize(stream, 64<<10)
+	for {
+		kind, size, _, err := readHeader(r)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		object, err := w.Add(kind, size, r)
+		if err != nil {
+			return err
+		}
+		if claimed, err := readTrailer(r); err != nil {
+			return err
+		} else if claimed != object.ID {
+			return fmt.Errorf("%s: %w", claimed.Short(), ErrDamaged)
+		}
+	}
+}
+
+// Find returns an object that was added.
+func (w *Writer) Find(id ID) (Object, bool) {
+	object, ok := w.objects[id]
+	return object, ok
+}
+
+// Len is the number of objects added.
+func (w *Writer) Len() int { return len(w.objects) }
+
+// Size is the number of bytes added.
+func (w *Writer) Size() int64 { return w.bundle.size() }
+
+// Close drops whatever no Entry adopted.
+func (w *Writer) Close() {
+	if w.bundle.file != nil {
+		w.bundle.close()
+		_ = os.Remove(w.bundle.file.Name())
+	}
+	w.bundle, w.objects = &bundle{}, map[ID]Object{}
+}
+
+type appender struct{ *Writer }
+
+func (a appender) Write(p []byte) (int, error) {
+	a.append(p)
+	return len(p), nil
+}
+
+func (w *Writer) append(p []byte) {
+	if w.bundle.tail = append(w.bundle.tail, p...); len(w.bundle.tail) >= writeBuffer {
+		w.flush()
+	}
+}
+
+// flush moves the tail to the file, and reports whether the whole bundle is there.
+func (w *Writer) flush() bool {
+	b := w.bundle
+	var err error
+	if b.file == nil && !w.diskFull {
+		b.file, err = w.store.createTemp()
+	}
+	if err == nil && !w.diskFull {
+		_, err = b.file.WriteAt(b.tail, b.onDisk)
+	}
+	if w.diskFull = w.diskFull || err != nil; w.diskFull {
+		return false
+	}
+	b.onDisk, b.tail = b.size(), b.tail[:0]
+	return true
+}
+
+func (w *Writer) rewind(size int64) {
+	b := w.bundle
+	b.tail, b.onDisk = b.tail[:max(size-b.onDisk, 0)], min(b.onDisk, size)
+}
+
+// overwrite replaces a header, which one append wrote and so lies wholly in the file or in the tail.
+func (w *Writer) overwrite(offset int64, text string) {
+	if b := w.bundle; offset >= b.onDisk {
+		copy(b.tail[offset-b.onDisk:], text)
+	} else if _, err := b.file.WriteAt([]byte(text), offset); err != nil {
+		w.diskFull = true
+	}
+}
+
+// name is the same for any two bundles of the same objects.
+func (w *Writer) name() string {
+	ids := make([]string, 0, len(w.objects))
+	for id := range w.objects {
+		ids = append(ids, string(id))
+	}
+	slices.Sort(ids)
+	return string(SumOf(ids...)[:32]) + bundleSuffix
+}

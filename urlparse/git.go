@@ -1,0 +1,226 @@
+package urlparse
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+)
+
+// refSynonyms are the parameters that people write for ref. Stock ignores them and builds the default branch.
+var refSynonyms = []string{
+	"tag", "tags", "branch", "rev", "revision", "commit", "sha", "sha1", "hash", "refs", "ref", "version",
+	"reference", "targetrevision", "release",
+}
+
+// deepestGroup bounds how many nested groups are tried when no // says where the repository ends.
+const deepestGroup = 6
+
+type readings struct {
+	list    []Remote
+	guess   Remote
+	browser bool
+}
+
+func (r *readings) add(remote Remote) {
+	if remote.Path = strings.Trim(path.Clean("/"+remote.Path), "/"); CheckRef(remote.Ref) != nil {
+		return
+	}
+	if !slices.ContainsFunc(r.list, func(known Remote) bool {
+		return known.Repo == remote.Repo && known.Path == remote.Path && known.Ref == remote.Ref
+	}) {
+		r.list = append(r.list, remote)
+	}
+}
+
+// marksRepoBefore reports whether the archive is really a file inside a repository.
+func (r *readings) marksRepoBefore(archive Remote) bool {
+	return len(r.list) > 0 && hasRepoMarker(strings.TrimPrefix(archive.Repo.Parts().Path, "/"))
+}
+
+// gitReadings lists the ways to read an entry as a repository. bare is the text with a scheme supplied.
+func gitReadings(text, bare string) (readings, error) {
+	address, query, _ := strings.Cut(bare, "?")
+	query, _, _ = strings.Cut(query, "#")
+	// A plus is a space only in forms; in a ref it is semver's build separator.
+	values, err := url.ParseQuery(strings.ReplaceAll(query, "+", "%2B"))
+	if err != nil {
+		return readings{}, &Error{
+			"the query cannot be read, so stock kustomize would drop the ref and build the default branch",
+			"Separate parameters with &, and write a literal % as %25.",
+		}
+	}
+	base, err := splitAddress(address)
+	if err != nil {
+		return readings{}, err
+	}
+	base.applyQuery(values)
+	if ref, inner, misplaced := strings.Cut(base.Ref, "//"); misplaced {
+		base.Ref, base.Path = ref, path.Join(base.Path, inner)
+	}
+	links := browserReadings(address, base, values)
+	if err := checkReading(base, values); err != nil {
+		return readings{}, err
+	}
+
+	found := readings{browser: len(links) > 0 && !isRawLink(address)}
+	stock, stockTakesIt := StockSplit(text)
+	// A folder named tree/main is possible. One that Azure DevOps or GitLab made up is not.
+	if stockTakesIt && (len(links) == 0 || query == "" && !strings.Contains(address, "/-/")) {
+		found.add(stock)
+	}
+	for _, link := range links {
+		found.add(link)
+	}
+	if len(links) == 0 {
+		found.add(base)
+		for _, nested := range nestedGroupReadings(address, base) {
+			found.add(nested)
+		}
+	} else {
+		base = links[0]
+	}
+	if len(found.list) == 0 {
+		return readings{}, CheckRef(base.Ref)
+	}
+	best := slices.IndexFunc(found.list, func(r Remote) bool { return r.Repo == base.Repo && r.Ref == base.Ref })
+	found.guess = found.list[max(best, 0)]
+	return found, nil
+}
+
+// splitAddress splits as stock does, except that it takes any ssh user and only a whole ".git" suffix.
+func splitAddress(address string) (Remote, error) {
+	host, rest, ok := stockHost(address)
+	if parts := URL(address).Parts(); !ok && parts.SCP {
+		host, rest = strings.TrimSuffix(address, parts.Path), parts.Path
+	}
+	const hidden = ".\x00git"
+	marked := strings.ReplaceAll(strings.ReplaceAll(rest+"/", ".git", hidden), hidden+"/", ".git/")
+	repo, inner, ok := stockPath(strings.TrimSuffix(marked, "/"), host == "file://")
+	repo, inner = strings.ReplaceAll(repo, hidden, ".git"), strings.ReplaceAll(inner, hidden, ".git")
+	if !ok && host != "" {
+		repo, inner = rest, ""
+	}
+	if strings.Trim(repo, "/") == "" {
+		return Remote{}, &Error{"the URL names no repository", "Write it as https://HOST/OWNER/REPO//PATH?ref=REF."}
+	}
+	return Remote{Kind: Git, Repo: URL(host + repo), Path: strings.TrimPrefix(inner, "/")}, nil
+}
+
+func checkReading(remote Remote, values url.Values) error {
+	if leavesRoot(remote.Path) {
+		return &Error{fmt.Sprintf("the path %q leaves the repository", remote.Path), "Name a folder inside the repository."}
+	}
+	if remote.Ref != "" {
+		return CheckRef(remote.Ref)
+	}
+	for name := range values {
+		if value := values.Get(name); value != "" && slices.Contains(refSynonyms, strings.ToLower(name)) {
+			remote.Ref = value
+			return &Error{
+				fmt.Sprintf("kustomize has no ?%s= parameter; stock would silently build the default branch", name),
+				"Write " + remote.String(),
+			}
+		}
+	}
+	return nil
+}
+
+// nestedGroupReadings moves the end of the repository down the path, one folder at a time.
+func nestedGroupReadings(address string, base Remote) []Remote {
+	if hasRepoMarker(strings.TrimPrefix(URL(address).Parts().Path, "/")) || base.Repo.Parts().Scheme == OnDisk ||
+		strings.EqualFold(base.Repo.Parts().Host, "github.com") || formOf(address) == looksLikeFile && base.Ref == "" {
+		return nil
+	}
+	var nested []Remote
+	for base.Path != "" && len(nested) < deepestGroup {
+		name, rest, _ := strings.Cut(base.Path, "/")
+		if name == "" || name == "." || name == ".." {
+			break
+		}
+		base.Repo, base.Path = base.Repo+URL("/"+name), rest
+		nested = append(nested, base)
+	}
+	return nested
+}
+
+// browserReadings reads a link copied from a forge's web pages, one reading for each place where the ref may end.
+func browserReadings(address string, base Remote, values url.Values) []Remote {
+	address, _, _ = strings.Cut(address, "#")
+	parts := URL(address).Parts()
+	if !URL(address).IsHTTP() || values.Has("ref") {
+		return nil
+	}
+	if strings.Contains(parts.Path, azureMarker) {
+		return azureReading(base, values)
+	}
+	segments := strings.Split(strings.Trim(parts.Path, "/"), "/")
+	for i, segment := range segments {
+		segments[i] = unescape(segment)
+	}
+	repoAt := func(names ...string) URL {
+		parts.Path = (&url.URL{Path: "/" + path.Join(names...)}).EscapedPath()
+		return parts.URL()
+	}
+	// Bitbucket Data Center: projects/KEY/repos/NAME/browse/PATH?at=REF.
+	if n := slices.Index(segments, "projects"); n >= 0 && len(segments) > n+4 && segments[n+2] == "repos" &&
+		(segments[n+4] == "browse" || segments[n+4] == "raw") {
+		base.Repo = repoAt(path.Join(segments[:n]...), "scm", strings.ToLower(segments[n+1]), segments[n+3]+".git")
+		base.Path, base.Ref = path.Join(segments[n+5:]...), values.Get("at")
+		return []Remote{base}
+	}
+	repoEnd, refStart := findView(segments)
+	if parts.Host == "raw.githubusercontent.com" {
+		parts.Host, repoEnd, refStart = "github.com", 2, 2
+	}
+	if repoEnd == 0 || strings.Contains(parts.Path, "//") || slices.Contains(segments, "..") {
+		return nil
+	}
+	var links []Remote
+	for end := refStart + 1; end <= min(len(segments), refStart+deepestGroup); end++ {
+		base.Repo = repoAt(segments[:repoEnd]...)
+		base.Ref, base.Path = path.Join(segments[refStart:end]...), path.Join(segments[end:]...)
+		links = append(links, base)
+	}
+	return links
+}
+
+// findView finds the segments that a forge puts between the repository and the ref.
+func findView(segments []string) (repoEnd, refStart int) {
+	views := []string{"tree", "blob", "raw", "src", "media"}
+	if n := slices.Index(segments, "-"); n >= 2 && len(segments) > n+2 && slices.Contains(views, segments[n+1]) {
+		return n, n + 2
+	}
+	// Gitea, which may be served below a path, says which kind of ref follows.
+	for n := 2; n+2 < len(segments); n++ {
+		if slices.Contains(views[2:], segments[n]) && slices.Contains([]string{"branch", "tag", "commit"}, segments[n+1]) {
+			return n, n + 2
+		}
+	}
+	if len(segments) > 3 && slices.Contains(views, segments[2]) {
+		return 2, 3
+	}
+	return 0, 0
+}
+
+func isRawLink(address string) bool {
+	return strings.Contains(address, "/raw/") || strings.Contains(address, "/media/") || strings.Contains(address, "://raw.")
+}
+
+// azureReading reads ?path=/base&version=GBmain, where GB is a branch, GT a tag and GC a commit.
+func azureReading(base Remote, values url.Values) []Remote {
+	version := values.Get("version")
+	prefixed := len(version) > 2 && slices.Contains([]string{"GB", "GT", "GC"}, version[:2])
+	if !values.Has("path") && (!prefixed || base.Path != "") || leavesRoot(values.Get("path")) {
+		return nil
+	}
+	base.Path = cmp.Or(values.Get("path"), base.Path)
+	if !prefixed {
+		return []Remote{base}
+	}
+	link := base
+	link.Ref = version[2:]
+	return []Remote{link, base}
+}

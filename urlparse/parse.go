@@ -1,0 +1,177 @@
+package urlparse
+
+import (
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Parse lists the readings of an entry. An error is always an *Error; the Entry
+// that comes with it still says whether the text could be a local path.
+func Parse(text string) (Entry, error) {
+	bare, forcedGit := cutPrefixFold(text, "git::")
+	scheme, _, hasScheme := strings.Cut(bare, "://")
+	hasScheme = hasScheme && !strings.ContainsAny(scheme, "/ \n")
+	entry := Entry{Schemeless: !hasScheme}
+	if !hasScheme {
+		var remote bool
+		if bare, remote = supplyScheme(bare); !remote {
+			return Entry{Guess: Remote{Kind: Local, Path: text}}, nil
+		}
+	}
+	if err := checkAddress(bare); err != nil {
+		return entry, err
+	}
+	if URL(bare).Parts().Scheme == Registry {
+		return entry.only(parseOCI(bare))
+	}
+
+	repos, gitErr := gitReadings(text, bare)
+	if !hasScheme || forcedGit || !URL(bare).IsHTTP() {
+		entry.Readings, entry.Guess = repos.list, repos.guess
+		return entry, gitErr
+	}
+	download, err := parseDownload(bare)
+	if err != nil || download.Checksum != "" {
+		return entry.only(download, err)
+	}
+	if download.Kind == Archive && download.Path != "" && !repos.marksRepoBefore(download) {
+		return entry.only(download, nil)
+	}
+	form := formOf(bare)
+	switch {
+	case gitErr != nil && form == looksLikeRepo:
+		return entry, gitErr
+	case gitErr != nil:
+		return entry.only(download, nil)
+	case form == looksLikeRepo || repos.browser:
+		entry.Readings, entry.Guess = slices.Concat(repos.list, []Remote{download}), repos.guess
+	case form == looksLikeFile:
+		entry.Readings, entry.Guess = slices.Concat([]Remote{download}, repos.list), download
+	default:
+		entry.Readings, entry.Guess, entry.Unclear = slices.Concat([]Remote{download}, repos.list), repos.guess, true
+	}
+	return entry, nil
+}
+
+func (e Entry) only(remote Remote, err error) (Entry, error) {
+	if err == nil {
+		e.Readings, e.Guess = []Remote{remote}, remote
+	}
+	return e, err
+}
+
+// supplyScheme recognizes a remote that was written without one.
+func supplyScheme(text string) (string, bool) {
+	if strings.Contains(text, "\n") {
+		return text, false
+	}
+	if host, _, ok := stockHost(text); ok {
+		// Stock takes user@folder/x for a remote, and git then takes it for a local path.
+		return text, strings.HasSuffix(host, ":") || strings.HasPrefix(host, "https://")
+	}
+	address, query, _ := strings.Cut(text, "?")
+	host, rest, _ := strings.Cut(address, "/")
+	if user, name, ok := strings.Cut(host, "@"); ok && user != "" && strings.Contains(name, ":") {
+		return text, true
+	}
+	name, port, hasPort := strings.Cut(host, ":")
+	if hasPort && strings.Trim(port, "0123456789") != "" || rest == "" ||
+		!strings.Contains(strings.Trim(name, "."), ".") && !hasPort || strings.HasPrefix(name, ".") {
+		return text, false
+	}
+	// Without one of these signs, a mistyped folder name would be sent to the network.
+	return "https://" + text, query != "" || hasRepoMarker(rest) || slices.Contains(forges, strings.ToLower(name))
+}
+
+var forges = []string{"github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "dev.azure.com"}
+
+func checkAddress(text string) error {
+	parts := URL(text).Parts()
+	switch {
+	case strings.ContainsFunc(text, unicode.IsControl):
+		return &Error{"the URL holds a control character", "Remove it; look for a line break or a tab."}
+	case !slices.Contains([]Scheme{HTTP, HTTPS, SSH, OnDisk, Registry}, parts.Scheme):
+		return &Error{
+			fmt.Sprintf("the scheme %q is not supported", parts.Scheme),
+			"Use https://, http://, ssh://, file://, oci:// or user@host:path.",
+		}
+	case parts.Host == "" && parts.Scheme != OnDisk:
+		return &Error{"the URL has no host", "Write it as https://HOST/OWNER/REPO//PATH?ref=REF."}
+	}
+	if URL(text).IsHTTP() {
+		if _, err := url.Parse(string(parts.Scheme) + "://" + parts.UserInfo + "@" + parts.Host); err != nil {
+			return &Error{"the host, port or login is malformed", "Percent-encode any / ? # @ or % in a password."}
+		}
+	}
+	return CheckRepo(URL(text))
+}
+
+// CheckRepo refuses an address that git or ssh would take for an option.
+func CheckRepo(repo URL) error {
+	parts := repo.Parts()
+	for _, part := range []string{string(repo), parts.UserInfo, parts.Host, parts.Path} {
+		if !repo.IsHTTP() && strings.HasPrefix(strings.TrimPrefix(unescape(part), "["), "-") {
+			return &Error{"a part of the URL starts with a dash, which git would take for an option", "Correct the URL."}
+		}
+	}
+	return nil
+}
+
+// CheckRef refuses what is not the name of a ref, such as an option or a refspec.
+func CheckRef(ref string) error {
+	if strings.HasPrefix(ref, "-") {
+		return &Error{
+			fmt.Sprintf("the ref %q starts with a dash, which git would take for an option", ref),
+			"Name a branch, a tag or a commit.",
+		}
+	}
+	if strings.ContainsAny(ref, " ~^:?*[\\") || strings.ContainsFunc(ref, unicode.IsControl) ||
+		strings.Contains(ref, "..") || strings.Contains(ref, "//") {
+		return &Error{fmt.Sprintf("%q is not a valid ref name", ref), "Name a branch, a tag or a commit."}
+	}
+	return nil
+}
+
+type form int
+
+const (
+	looksUnclear form = iota
+	looksLikeRepo
+	looksLikeFile
+)
+
+func formOf(text string) form {
+	parts := URL(text).Parts()
+	inner := strings.TrimPrefix(parts.Path, "/")
+	segments := strings.Split(inner, "/")
+	serves := func(name string) bool { return slices.Contains(segments, name) }
+	switch {
+	case hasRepoMarker(inner) && (parts.Query != "" || !hasFileExtension(inner)):
+		return looksLikeRepo
+	case hasFileExtension(inner) || ArchiveFormat(URL(text)) != "" || strings.HasPrefix(parts.Host, "raw.") ||
+		serves("raw") || serves("api") || serves("_apis") || serves("download"):
+		return looksLikeFile
+	case slices.Contains(forges, strings.ToLower(parts.Host)) || namesRef(parts.Query):
+		return looksLikeRepo
+	default:
+		return looksUnclear
+	}
+}
+
+func namesRef(query string) bool {
+	return slices.ContainsFunc(strings.Split(query, "&"), func(pair string) bool { return strings.HasPrefix(pair, "ref=") })
+}
+
+func hasRepoMarker(inner string) bool {
+	return strings.Contains(inner, "//") || strings.Contains(inner, azureMarker) || strings.Contains(inner+"/", ".git/")
+}
+
+func hasFileExtension(name string) bool {
+	return slices.Contains(
+		[]string{".yaml", ".yml", ".json", ".env", ".properties", ".txt", ".conf", ".html", ".toml", ".ini"},
+		strings.ToLower(path.Ext(name)))
+}

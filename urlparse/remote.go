@@ -1,0 +1,144 @@
+// Package urlparse turns the text of a kustomization entry into typed remotes.
+// It does no I/O, and it is the only package that looks inside an entry.
+//
+// One text can mean several things: https://host/a/b/c is a file, a folder in
+// the repository a/b, or the repository a/b/c. Parse lists these readings in the
+// order to try them. What stock kustomize would fetch comes before any reading
+// of ours, so an entry that works there keeps its meaning.
+package urlparse
+
+import (
+	"net/url"
+	"strings"
+	"time"
+)
+
+// Kind says how a remote is fetched.
+type Kind string
+
+// The kinds of remote. Local is an entry that is not a remote at all.
+const (
+	Git     Kind = "git"
+	File    Kind = "file"
+	Archive Kind = "archive"
+	OCI     Kind = "oci"
+	Local   Kind = "local"
+)
+
+// Remote is one reading of an entry.
+type Remote struct {
+	Kind Kind
+	// Repo is the repository as git would be given it, or the URL to download.
+	Repo URL
+	// Path is the folder or file inside Repo, empty for its root.
+	Path string
+	// Ref is a branch, tag, commit or digest, empty for the default.
+	Ref string
+	// Checksum is the "type:hex" that a download must have.
+	Checksum string
+	// Pinned, if set, is the commit or content hash to use without asking what Ref is now.
+	Pinned         string
+	Timeout        time.Duration
+	SkipSubmodules bool
+	// Stock is true if stock kustomize reads the entry this way.
+	Stock bool
+}
+
+// Entry is every reading of one text.
+type Entry struct {
+	// Readings is in the order to try, and empty for a local path.
+	Readings []Remote
+	// Guess is the likeliest reading when no origin can be asked.
+	Guess Remote
+	// Unclear means that the first two readings, a file and a repository, are equally likely.
+	Unclear bool
+	// Schemeless means that a local file or folder of this name comes first.
+	Schemeless bool
+}
+
+// Error says why a text is not a usable remote, and what to write instead.
+type Error struct {
+	Cause, Fix string
+}
+
+func (e *Error) Error() string { return e.Cause }
+
+// String is the portable spelling, without credentials.
+func (r Remote) String() string { return r.spell(r.Repo.String()) }
+
+// ForKustomize spells a folder so that kustomize's cloner takes it, whatever its kind.
+func (r Remote) ForKustomize() string {
+	if r.Kind == Git {
+		return r.spell(r.Repo.String())
+	}
+	stand := Remote{Kind: Git, Path: r.Path, Ref: r.Ref}
+	return stand.spell(r.Repo.asHTTPS())
+}
+
+// AsFileURL spells a file so that kustomize hands it to its HTTP client.
+func (r Remote) AsFileURL() string {
+	if r.Kind == File {
+		return r.Repo.String()
+	}
+	stand := Remote{Kind: Git, Path: (&url.URL{Path: r.Path}).EscapedPath(), Ref: r.Ref}
+	return stand.spell(r.Repo.asHTTPS())
+}
+
+func (r Remote) spell(repo string) string {
+	repo, ownQuery, _ := strings.Cut(repo, "?")
+	var query []string
+	if ownQuery != "" {
+		query = append(query, ownQuery)
+	}
+	if r.Kind == OCI && r.Ref != "" {
+		separator := ":"
+		if strings.Contains(r.Ref, ":") {
+			separator = "@"
+		}
+		repo += separator + r.Ref
+	}
+	switch {
+	case r.Path != "" && r.Kind == Git && strings.Contains(repo, azureMarker):
+		repo += "/" + r.Path
+	case r.Path != "":
+		repo += "//" + r.Path
+	case r.Kind == Git && !splitsAsRoot(repo):
+		repo += "//"
+	}
+	if r.Kind == Git && r.Ref != "" {
+		query = append(query, "ref="+strings.ReplaceAll(url.QueryEscape(r.Ref), "%2F", "/"))
+	}
+	if r.Kind == Git && r.Timeout > 0 {
+		query = append(query, "timeout="+r.Timeout.String())
+	}
+	if r.SkipSubmodules {
+		query = append(query, "submodules=false")
+	}
+	if r.Checksum != "" {
+		query = append(query, "checksum="+r.Checksum)
+	}
+	if len(query) == 0 {
+		return repo
+	}
+	return repo + "?" + strings.Join(query, "&")
+}
+
+func splitsAsRoot(repo string) bool {
+	split, ok := StockSplit(repo)
+	return ok && split.Path == ""
+}
+
+// Immutable reports whether the remote names its content by hash.
+func (r Remote) Immutable() bool {
+	return r.Pinned != "" || r.Checksum != "" ||
+		r.Kind == Git && IsCommit(r.Ref) ||
+		r.Kind == OCI && strings.HasPrefix(r.Ref, "sha256:")
+}
+
+// IsCommit reports whether ref is a full commit id.
+func IsCommit(ref string) bool { return len(ref) == 40 && isHex(ref) }
+
+// IsShortCommit reports whether ref could be an abbreviated commit id.
+func IsShortCommit(ref string) bool { return len(ref) >= 7 && len(ref) < 40 && isHex(ref) }
+
+func isHex(text string) bool { return strings.Trim(text, "0123456789abcdefABCDEF") == "" }
