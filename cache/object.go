@@ -61,11 +61,8 @@ func (t Type) hasher(size int64) hash.Hash {
 	return plumbing.NewHasher(gitType, size).Hash
 }
 
-// Errors that reading an object can give. After either, the object is to be fetched again.
-var (
-	ErrMissing = errors.New("object is not in the cache")
-	ErrDamaged = errors.New("object does not match its hash")
-)
+// ErrDamaged means that an object's bundle has been set aside, and that the object is to be fetched again.
+var ErrDamaged = errors.New("object does not match its hash")
 
 // Object is stored content. It stays readable until its Entry or Writer is closed.
 type Object struct {
@@ -94,7 +91,7 @@ func (o Object) Bytes() ([]byte, error) {
 // Open verifies the content, and then gives access to it without loading it.
 func (o Object) Open() (*io.SectionReader, error) {
 	sum := o.Type.hasher(o.Size)
-	_, err := io.Copy(sum, o.section())
+	_, err := io.CopyBuffer(sum, o.section(), make([]byte, min(o.Size+1, 64<<10)))
 	return o.section(), o.check(sum, err)
 }
 
@@ -110,15 +107,12 @@ func (o Object) check(sum hash.Hash, readErr error) error {
 // for each object, the line "TYPE SIZE", SIZE bytes, and the line "ID".
 // The ID comes last so that content can be written as it arrives.
 
-// Encode verifies the object and writes it in the bundle format.
-func (o Object) Encode(w io.Writer) error {
-	content, err := o.Open()
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(w, io.MultiReader(
-		strings.NewReader(header(o.Type, o.Size)), content, strings.NewReader(string(o.ID)+"\n")))
-	return err
+// Encode writes the object in the bundle format. Whoever decodes it verifies it.
+func (o Object) Encode(w *bufio.Writer) error {
+	_, _ = w.WriteString(header(o.Type, o.Size))
+	_, readErr := w.ReadFrom(o.section())
+	_, writeErr := w.WriteString(string(o.ID) + "\n")
+	return errors.Join(readErr, writeErr)
 }
 
 // header pads the size, so that it can be filled in after content of unknown length.

@@ -151,3 +151,19 @@ func diskSize(size int64) int64 {
 	const block = 4096
 	return (size + block - 1) / block * block
 }
+
+// Contains reports whether a path leads into the cache, through any symlink.
+func (s *Store) Contains(path string) bool {
+	root, err := filepath.EvalSymlinks(s.root)
+	if err != nil || s.root == "" {
+		return false
+	}
+	// Git adds a suffix to a path that does not exist, so judge such a path by its folder.
+	resolved, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		resolved, _ = filepath.EvalSymlinks(filepath.Dir(path))
+	}
+	absolute, _ := filepath.Abs(resolved)
+	inside, err := filepath.Rel(root, absolute)
+	return resolved != "" && err == nil && filepath.IsLocal(inside)
+}

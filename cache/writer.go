@@ -28,20 +28,27 @@ func (s *Store) NewWriter() *Writer {
 }
 
 // Add stores size bytes from r, or all of r if size is negative and the type is Raw.
-// After an error the Writer holds what it held before.
 func (w *Writer) Add(kind Type, size int64, r io.Reader) (Object, error) {
-	start := w.bundle.size()
-	w.append([]byte(header(kind, max(size, 0))))
-	object := Object{Type: kind, bundle: w.bundle, offset: w.bundle.size()}
-	sum := kind.hasher(size)
 	if size >= 0 {
 		r = io.LimitReader(r, size)
 	}
 	if w.scratch == nil {
 		w.scratch = make([]byte, 32<<10)
 	}
-	var err error
-	if object.Size, err = io.CopyBuffer(io.MultiWriter(sum, appender{w}), r, w.scratch); err == nil && object.Size < size {
+	return w.Write(kind, size, func(content io.Writer) error {
+		_, err := io.CopyBuffer(content, r, w.scratch)
+		return err
+	})
+}
+
+// Write is Add for content that is pushed. After an error the Writer holds what it held before.
+func (w *Writer) Write(kind Type, size int64, produce func(content io.Writer) error) (Object, error) {
+	start := w.bundle.size()
+	w.append([]byte(header(kind, max(size, 0))))
+	object := Object{Type: kind, bundle: w.bundle, offset: w.bundle.size()}
+	sum := kind.hasher(size)
+	err := produce(io.MultiWriter(sum, appender{w}))
+	if object.Size = w.bundle.size() - object.offset; err == nil && size >= 0 && object.Size != size {
 		err = io.ErrUnexpectedEOF
 	}
 	if err != nil {

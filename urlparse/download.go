@@ -27,7 +27,9 @@ func parseDownload(text string) (Remote, error) {
 	parts := URL(text).Parts()
 	remote := Remote{Kind: File, Repo: URL(text), Stock: true}
 	pairs := strings.Split(parts.Query, "&")
-	if i := slices.IndexFunc(pairs, func(pair string) bool { return strings.HasPrefix(pair, "checksum=") }); i >= 0 {
+	// Without "type:", the parameter is the server's own.
+	isChecksum := func(pair string) bool { return strings.HasPrefix(pair, "checksum=") && strings.Contains(unescape(pair), ":") }
+	if i := slices.IndexFunc(pairs, isChecksum); i >= 0 {
 		remote.Checksum = strings.ToLower(unescape(strings.TrimPrefix(pairs[i], "checksum=")))
 		kind, sum, _ := strings.Cut(remote.Checksum, ":")
 		if length, known := map[string]int{"sha256": 64, "sha512": 128}[kind]; !known || len(sum) != length || !isHex(sum) {

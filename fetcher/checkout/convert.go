@@ -1,0 +1,101 @@
+package checkout
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/fetcher/git"
+	"github.com/kustomize-remote/kremote/fetcher/gitconfig"
+)
+
+// convert turns a blob into the bytes that a checkout has.
+func (t *Tree) convert(ctx context.Context, name string, blob []byte) ([]byte, error) {
+	// A pointer is never what a build wants, whether or not an attribute says so.
+	if pointer, ok := fetcher.ParsePointer(blob); ok {
+		return t.resolvePointer(ctx, name, pointer)
+	}
+	found, err := t.attributesOf(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	driver := found["filter"]
+	filtered := driver != "lfs" && t.config.Get("filter", driver, "smudge")+t.config.Get("filter", driver, "process") != ""
+	if encoding := found["working-tree-encoding"]; filtered || encoding != "" && encoding != unset ||
+		found["ident"] == set && bytes.Contains(blob, []byte("$Id")) {
+		if filtered {
+			t.markUnrepeatable()
+		}
+		content, err := git.Smudge(ctx, t.config.Env, name, blob, found.spelled())
+		return content, within(err, name)
+	}
+	if wanted, onlyIfText := t.wantsCRLF(found); wanted && (!onlyIfText || isPlainText(blob)) {
+		return bytes.ReplaceAll(bytes.ReplaceAll(blob, []byte("\r\n"), []byte("\n")), []byte("\n"), []byte("\r\n")), nil
+	}
+	return blob, nil
+}
+
+func (t *Tree) resolvePointer(ctx context.Context, name string, pointer fetcher.Pointer) ([]byte, error) {
+	own, err := t.ownConfig(ctx, ".lfsconfig")
+	if err != nil {
+		return nil, err
+	}
+	endpoint := cmp.Or(t.config.Get("lfs", "", "url"), own.Section("lfs").Option("url"),
+		own.Section("remote").Subsection("origin").Option("lfsurl"))
+	content, private, err := t.backend.LFSObject(ctx, endpoint, pointer)
+	if private {
+		t.markUnrepeatable()
+	}
+	return content, within(err, name+" is a Git LFS pointer")
+}
+
+func (a attributes) spelled() []string {
+	var words []string
+	for name, value := range a {
+		switch value {
+		case "":
+		case set:
+			words = append(words, name)
+		case unset:
+			words = append(words, "-"+name)
+		default:
+			words = append(words, name+"="+value)
+		}
+	}
+	return words
+}
+
+// wantsCRLF follows gitattributes(5) on text, eol, core.autocrlf and core.eol.
+func (t *Tree) wantsCRLF(found attributes) (wanted, onlyIfText bool) {
+	text := cmp.Or(found["text"], found["crlf"])
+	autocrlf := t.config.Get("core", "", "autocrlf")
+	switch {
+	case text == unset || found["eol"] == "lf":
+		return false, false
+	case found["eol"] == "crlf":
+		return true, text == "auto"
+	case text == set || text == "auto":
+		return gitconfig.IsTrue(autocrlf) || autocrlf != "input" && strings.EqualFold(t.config.Get("core", "", "eol"), "crlf"), text == "auto"
+	default:
+		return gitconfig.IsTrue(autocrlf) && text != "input", true
+	}
+}
+
+// isPlainText is git's test before it converts on its own: no CR, no NUL, and hardly a control character.
+func isPlainText(blob []byte) bool {
+	printable, control := 0, 0
+	for _, c := range bytes.TrimSuffix(blob, []byte{0x1a}) {
+		switch {
+		case c == '\r' || c == 0:
+			return false
+		case c == '\n':
+		case c == 0x7f || c < ' ' && !strings.ContainsRune("\b\t\x1b\f", rune(c)):
+			control++
+		default:
+			printable++
+		}
+	}
+	return printable/128 >= control
+}

@@ -1,0 +1,153 @@
+package direct
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"sync"
+	"sync/atomic"
+
+	"github.com/kustomize-remote/kremote/cache"
+	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/fetcher/auth"
+	"github.com/kustomize-remote/kremote/fetcher/git"
+	"github.com/kustomize-remote/kremote/fetcher/gitconfig"
+	"github.com/kustomize-remote/kremote/fetcher/httpx"
+	"github.com/kustomize-remote/kremote/urlparse"
+)
+
+// repository is one session's standing with one git repository.
+type repository struct {
+	access
+	session *Session
+	config  *gitconfig.Config
+	cli     git.CLI
+	// ways lists how to reach it without the relay, the fastest first.
+	ways     []git.Repository
+	way      atomic.Int32
+	relayed  git.Repository
+	bypassed atomic.Bool
+	accepted atomic.Bool
+	checked  sync.Once
+	denial   error
+}
+
+func (s *Session) repository(ctx context.Context, written urlparse.URL) (*repository, error) {
+	return s.repos.Do(written, func() (*repository, error) {
+		config, err := s.Config()
+		if err == nil {
+			config, err = config.ForRemote(ctx, written)
+		}
+		if err != nil {
+			return nil, err
+		}
+		origin := config.Rewrite(written)
+		if err := s.checkOrigin(origin, config); err != nil {
+			return nil, err
+		}
+		client, settings := s.gitClient(config, origin)
+		r := &repository{
+			access:  newAccess(cache.GitKind, origin, origin.Canonical(), settings.Proxy.For(origin)),
+			session: s, config: config, cli: git.CLI{Config: config, Repo: written, Limits: s.limits},
+		}
+		r.proven, r.prove = r.accepted.Load, r.checkAccess
+		switch {
+		case origin.IsHTTP() && settings.Unsupported == "":
+			keyring := auth.NewKeyring(s.credentials, origin, auth.Repository)
+			r.ways = append(r.ways, git.OverHTTP(client, keyring, s.credentials))
+			if s.Relay != nil && !settings.Identifies() {
+				r.relayed = &relayedRepository{
+					session: s, repo: origin, early: map[cache.ID]*cache.Writer{},
+					keyring: auth.NewKeyring(s.credentials, origin, auth.Repository),
+				}
+			}
+		case origin.Parts().Scheme == urlparse.SSH:
+			r.ways = append(r.ways, git.OverSSH(config, origin, s.limits))
+		}
+		if !s.HTTPOnly {
+			r.ways = append(r.ways, r.cli)
+		}
+		for _, way := range r.ways {
+			s.onClose(way.Close)
+		}
+		return r, nil
+	})
+}
+
+func (s *Session) gitClient(config *gitconfig.Config, origin urlparse.URL) (httpx.Client, gitconfig.HTTP) {
+	if !origin.IsHTTP() {
+		return httpx.Client{}, gitconfig.HTTP{}
+	}
+	settings := config.HTTP(origin)
+	return httpx.Client{Pool: s.Pool, Settings: settings.Settings, Home: origin.WithoutUser(), Identity: settings.Headers}, settings
+}
+
+func (s *Session) checkOrigin(origin urlparse.URL, config *gitconfig.Config) error {
+	if err := urlparse.CheckRepo(origin); err != nil {
+		return fetcher.AsFault(err)
+	}
+	scheme := origin.Parts().Scheme
+	if !config.Allows(scheme, true) {
+		return fetcher.Faultf(fetcher.NotAllowed, "Use another URL, or change protocol.allow or GIT_ALLOW_PROTOCOL.",
+			"git's settings forbid the %s transport", scheme)
+	}
+	if name, err := url.PathUnescape(origin.Parts().Path); err == nil && scheme == urlparse.OnDisk && s.Cache.Contains(name) {
+		return fetcher.Faultf(fetcher.NotAllowed, "Name the remote itself.", "a file:// URL may not point into the cache")
+	}
+	return nil
+}
+
+// ask puts a question to the origin, through the first way that can carry it.
+func (r *repository) ask(ctx context.Context, question func(context.Context, git.Repository) error) error {
+	through := func(ctx context.Context, way git.Repository) error {
+		err := question(ctx, way)
+		if err == nil && way.Private() {
+			r.accepted.Store(true)
+		}
+		return err
+	}
+	if r.relayed != nil && !r.bypassed.Load() {
+		if settled, err := r.session.viaRelay(ctx, func(ctx context.Context) error { return through(ctx, r.relayed) }); settled {
+			return err
+		}
+		r.bypassed.Store(true)
+	}
+	way := int(r.way.Load())
+	err := through(ctx, r.ways[way])
+	// git's TLS library takes some certificates and keys that Go's does not.
+	if !fetcher.Is(err, fetcher.NeedsGit, fetcher.TLS) || way+1 == len(r.ways) {
+		return err
+	}
+	second := through(ctx, r.ways[way+1])
+	if second != nil && fetcher.Is(err, fetcher.TLS) {
+		return err
+	}
+	r.way.Store(int32(way + 1))
+	return second
+}
+
+func (r *repository) checkAccess(ctx context.Context, m *meter) error {
+	r.checked.Do(func() {
+		r.denial = r.session.contact(ctx, m, r.origin, func(ctx context.Context) error {
+			return r.ask(ctx, func(ctx context.Context, way git.Repository) error { return way.CheckAccess(ctx) })
+		})
+	})
+	return r.denial
+}
+
+func (r *repository) resolve(ctx context.Context, m *meter, ref string, cold bool) (commit cache.ID, err error) {
+	err = r.session.contact(ctx, m, r.origin, func(ctx context.Context) error {
+		err := r.ask(ctx, func(ctx context.Context, way git.Repository) (err error) {
+			commit, err = way.Resolve(ctx, ref, cold)
+			return err
+		})
+		if !fetcher.Is(err, fetcher.RefNotFound) || !urlparse.IsShortCommit(ref) || r.session.HTTPOnly {
+			return err
+		}
+		if commit, err = r.cli.Expand(ctx, ref); err == nil {
+			r.session.notify(fmt.Sprintf("%s: stock kustomize needs the full commit id: ?ref=%s", r.cli.Repo, commit))
+		}
+		return err
+	})
+	return commit, err
+}

@@ -1,0 +1,138 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/kustomize-remote/kremote/cache"
+	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/fetcher/child"
+	"github.com/kustomize-remote/kremote/fetcher/gitconfig"
+	"github.com/kustomize-remote/kremote/fetcher/httpx"
+	"github.com/kustomize-remote/kremote/urlparse"
+)
+
+// CLI reaches a repository through the git program, so whatever works for git works here.
+type CLI struct {
+	Config *gitconfig.Config
+	// Repo is the URL as written: git applies insteadOf itself.
+	Repo   urlparse.URL
+	Limits fetcher.Limits
+}
+
+// Private is always true, since git does not tell which credentials it used.
+func (c CLI) Private() bool { return true }
+
+// Close implements Repository.
+func (c CLI) Close() {}
+
+// CheckAccess implements Repository.
+func (c CLI) CheckAccess(ctx context.Context) error {
+	_, err := c.listRefs(ctx, "HEAD")
+	return err
+}
+
+// Resolve implements Repository.
+func (c CLI) Resolve(ctx context.Context, ref string, _ bool) (cache.ID, error) {
+	pattern := cmp.Or(ref, "HEAD")
+	found, err := c.listRefs(ctx, pattern, pattern+"^{}", pattern+"/HEAD")
+	if id, ok := found.find(ref); ok || err != nil {
+		return id, err
+	}
+	if found, err = c.listRefs(ctx); err != nil {
+		return "", err
+	}
+	return "", found.notFound(ref)
+}
+
+func (c CLI) listRefs(ctx context.Context, patterns ...string) (refs, error) {
+	listing, err := c.contact(ctx, gitconfig.OutsideRepo(c.Config.Env), append([]string{"ls-remote", "--", string(c.Repo)}, patterns...)...)
+	found := refs{}
+	for line := range strings.Lines(string(listing)) {
+		found.addAdvertised(line)
+	}
+	return found, err
+}
+
+const allBranches, allTags = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
+
+// Expand finds the commit that an abbreviated id stands for. No protocol can ask that, so it fetches the history.
+func (c CLI) Expand(ctx context.Context, short string) (cache.ID, error) {
+	scratch, err := newScratchRepo(ctx, c.Config.Env)
+	if err != nil {
+		return "", err
+	}
+	defer scratch.Close()
+	if _, err := c.contact(ctx, scratch.env, "-c", "remote.origin.promisor=true", "-c", "extensions.partialClone=origin",
+		"fetch", "--quiet", "--filter=tree:0", "origin", allBranches, allTags); err != nil {
+		return "", err
+	}
+	commits, err := scratch.env.Git(ctx, nil, "rev-list", "--all")
+	var found []string
+	for commit := range strings.FieldsSeq(string(commits)) {
+		if strings.HasPrefix(commit, strings.ToLower(short)) {
+			found = append(found, commit)
+		}
+	}
+	if err != nil || len(found) != 1 {
+		return "", fetcher.Faultf(fetcher.RefNotFound, "Write the full commit id.",
+			"%q is no branch or tag, and %d commits start with it", short, len(found))
+	}
+	return cache.ID(found[0]), nil
+}
+
+// Fetch implements Repository. It always brings the whole commit.
+func (c CLI) Fetch(ctx context.Context, commit cache.ID, _ []cache.ID, w *cache.Writer) error {
+	scratch, err := newScratchRepo(ctx, c.Config.Env)
+	if err != nil {
+		return err
+	}
+	defer scratch.Close()
+	fetch := []string{"-c", "fetch.unpackLimit=1", "-c", "maintenance.auto=false", "fetch", "--quiet", "--no-tags"}
+	_, err = c.contact(ctx, scratch.env, append(fetch, "--depth=1", "--", string(c.Repo), string(commit))...)
+	if fetcher.Is(err, fetcher.RefNotFound, fetcher.GitFailed) {
+		// An old server gives only what a ref names: try the commit's tag, or failing that all history.
+		wanted := []string{"--", string(c.Repo), allBranches, allTags}
+		all, _ := c.listRefs(ctx)
+		for name, id := range all {
+			if id == commit {
+				wanted = []string{"--depth=1", "--", string(c.Repo), name}
+			}
+		}
+		_, err = c.contact(ctx, scratch.env, append(fetch, wanted...)...)
+	}
+	if err != nil {
+		return err
+	}
+	pack := scratch.env.Command(ctx, scratch.env.GitPath(), "pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset", "--window=0")
+	pack.Stdin = strings.NewReader("--shallow " + string(commit) + "\n" + string(commit) + "\n")
+	stream, err := pack.StdoutPipe()
+	if err == nil {
+		err = pack.Start()
+	}
+	if err != nil {
+		return diagnose(err.Error())
+	}
+	err = readPack(stream, w, c.Limits)
+	_ = stream.Close()
+	if failed := pack.Wait() != nil; failed && w.Len() == 0 && !fetcher.Is(err, fetcher.LimitExceeded) {
+		return cmp.Or(ctx.Err(), error(commitNotFound(commit)))
+	}
+	return err
+}
+
+// contact runs a command that talks to the origin.
+func (c CLI) contact(ctx context.Context, env child.Env, args ...string) (output []byte, err error) {
+	// Stock's clone has a remote named origin, which includeIf "hasconfig:..." looks for.
+	args = append([]string{"-c", "remote.origin.url=" + string(c.Repo)}, args...)
+	err = httpx.Retry(ctx, func() error {
+		output, err = env.With("LC_ALL=C").Git(ctx, nil, args...)
+		if failure, ok := errors.AsType[*child.Error](err); ok {
+			return diagnose(httpx.Scrub(failure.Stderr, c.Repo, c.Config.Rewrite(c.Repo)))
+		}
+		return err
+	})
+	return output, err
+}

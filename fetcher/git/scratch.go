@@ -1,0 +1,69 @@
+package git
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/kustomize-remote/kremote/cache"
+	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/fetcher/child"
+)
+
+// scratchRepo is an empty repository for one job.
+type scratchRepo struct {
+	env  child.Env
+	hold *flock.Flock
+}
+
+func newScratchRepo(ctx context.Context, env child.Env) (*scratchRepo, error) {
+	hold, err := cache.HoldTempDir(cmp.Or(env.Get("TMPDIR"), os.TempDir()), "kremote-")
+	if err != nil {
+		return nil, fetcher.Faultf(fetcher.GitFailed, "Point TMPDIR at a writable folder.", "cannot make a temporary folder: %v", err)
+	}
+	scratch := &scratchRepo{env: env.With("GIT_DIR=" + hold.Path()), hold: hold}
+	if _, err := scratch.env.Git(ctx, nil, "init", "--quiet", "--bare", "--template="); err != nil {
+		scratch.Close()
+		return nil, gitFailure(err)
+	}
+	return scratch, nil
+}
+
+func (s *scratchRepo) Close() {
+	_ = os.RemoveAll(s.hold.Path())
+	_ = s.hold.Close()
+}
+
+func gitFailure(err error) error {
+	if failure, ok := errors.AsType[*child.Error](err); ok {
+		return fetcher.Faultf(fetcher.GitFailed, "Check that git can check this repository out.", "%s", fetcher.Brief(failure.Stderr))
+	}
+	return err
+}
+
+// Smudge has git turn a blob into the bytes of a checkout, for the attributes
+// that need it: filter drivers, ident and working-tree-encoding.
+func Smudge(ctx context.Context, env child.Env, name string, blob []byte, attributes []string) ([]byte, error) {
+	scratch, err := newScratchRepo(ctx, env)
+	if err != nil {
+		return nil, err
+	}
+	defer scratch.Close()
+	info := filepath.Join(scratch.hold.Path(), "info")
+	rule := "* " + strings.Join(attributes, " ") + "\n"
+	if err := errors.Join(os.Mkdir(info, 0o700), os.WriteFile(filepath.Join(info, "attributes"), []byte(rule), 0o600)); err != nil {
+		return nil, err
+	}
+	id, err := scratch.env.Git(ctx, bytes.NewReader(blob), "hash-object", "-w", "--stdin", "--no-filters")
+	if err != nil {
+		return nil, gitFailure(err)
+	}
+	content, err := scratch.env.Git(ctx, nil, "cat-file", "--filters", "--path="+name, strings.TrimSpace(string(id)))
+	return content, gitFailure(err)
+}

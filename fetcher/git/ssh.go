@@ -1,0 +1,197 @@
+package git
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os/exec"
+	"sync"
+	"time"
+
+	"github.com/kustomize-remote/kremote/cache"
+	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/fetcher/gitconfig"
+	"github.com/kustomize-remote/kremote/fetcher/httpx"
+	"github.com/kustomize-remote/kremote/urlparse"
+)
+
+// OverSSH reaches a repository through one session of the user's ssh.
+func OverSSH(config *gitconfig.Config, repo urlparse.URL, limits fetcher.Limits) Repository {
+	s := &sshRepository{config: config, repo: repo}
+	s.version2 = protocol2{wire: s, limits: limits}
+	return s
+}
+
+type sshRepository struct {
+	config   *gitconfig.Config
+	repo     urlparse.URL
+	version2 protocol2
+
+	mu      sync.Mutex
+	session *sshSession
+	// The server's greeting is one of these. sshd passes on our wish for version 2 only if told to.
+	offered  *capabilities
+	version0 *advertisement
+}
+
+type sshSession struct {
+	cmd     *exec.Cmd
+	kill    context.CancelFunc
+	stdin   io.WriteCloser
+	packets *packetReader
+	stderr  bytes.Buffer
+}
+
+func (s *sshRepository) Private() bool { return true }
+
+func (s *sshRepository) CheckAccess(ctx context.Context) error {
+	_, err := s.greeting(ctx)
+	return err
+}
+
+func (s *sshRepository) Resolve(ctx context.Context, ref string, fetchFollows bool) (cache.ID, error) {
+	old, err := s.greeting(ctx)
+	switch {
+	case err != nil:
+		return "", err
+	case old == nil:
+		return s.version2.Resolve(ctx, ref, fetchFollows)
+	}
+	if id, ok := old.refs.find(ref); ok {
+		return id, nil
+	}
+	return "", old.refs.notFound(ref)
+}
+
+func (s *sshRepository) Fetch(ctx context.Context, commit cache.ID, blobs []cache.ID, w *cache.Writer) error {
+	old, err := s.greeting(ctx)
+	switch {
+	case err != nil:
+		return err
+	case old == nil:
+		return s.version2.Fetch(ctx, commit, blobs, w)
+	}
+	request, err := old.request(commit)
+	if err != nil {
+		return err
+	}
+	return explainRefusal(s.command(ctx, request, func(packets *packetReader) error {
+		return readVersion0Pack(packets, w, s.version2.limits)
+	}), commit)
+}
+
+func (s *sshRepository) expectFetch(context.Context) {}
+
+func (s *sshRepository) capabilities(context.Context) (capabilities, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return *s.offered, nil
+}
+
+// greeting connects, the first time, and returns the advertisement if the server speaks version 0.
+func (s *sshRepository) greeting(ctx context.Context) (*advertisement, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.offered != nil || s.version0 != nil {
+		return s.version0, nil
+	}
+	err := httpx.Retry(ctx, func() error { return s.connect(ctx) })
+	return s.version0, explainRefusal(err, "")
+}
+
+func (s *sshRepository) connect(ctx context.Context) error {
+	life, kill := context.WithCancel(context.WithoutCancel(ctx))
+	session := &sshSession{kill: kill}
+	defer context.AfterFunc(ctx, kill)()
+	var stdout io.Reader
+	var err error
+	if session.cmd, err = SSHCommand(life, s.config, s.repo, "git-upload-pack", ""); err != nil {
+		kill()
+		return cmp.Or(ctx.Err(), err)
+	}
+	session.cmd.Stderr = &session.stderr
+	if session.stdin, err = session.cmd.StdinPipe(); err == nil {
+		if stdout, err = session.cmd.StdoutPipe(); err == nil {
+			err = session.cmd.Start()
+		}
+	}
+	if err != nil {
+		kill()
+		return fetcher.Faultf(fetcher.GitFailed, "Install OpenSSH, or use the HTTPS URL.", "cannot run ssh: %v", err)
+	}
+	// A child of ssh may hold the pipe open after ssh is gone.
+	context.AfterFunc(life, func() { _ = stdout.(io.Closer).Close() })
+	session.packets, s.session = newPacketReader(stdout), session
+	return s.use(ctx, func(packets *packetReader) error {
+		first, err := packets.line()
+		if first != "version 2" {
+			s.version0, err = readVersion0(first, err, packets)
+			return err
+		}
+		offered, err := readCapabilities(packets)
+		if err == nil {
+			s.offered = &offered
+		}
+		return err
+	})
+}
+
+func (s *sshRepository) command(ctx context.Context, request string, read func(*packetReader) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return httpx.Retry(ctx, func() error {
+		if s.session == nil {
+			if err := s.connect(ctx); err != nil {
+				return err
+			}
+		}
+		err := s.use(ctx, func(packets *packetReader) error {
+			_, _ = io.WriteString(s.session.stdin, request) // If ssh is gone, the read tells why.
+			return read(packets)
+		})
+		if s.version0 != nil {
+			s.hangUp(0) // Version 0 allows one fetch a session.
+		}
+		return err
+	})
+}
+
+// use runs one exchange. After a failure the session is over, and ssh's last words are the best cause.
+func (s *sshRepository) use(ctx context.Context, exchange func(*packetReader) error) error {
+	session := s.session
+	defer context.AfterFunc(ctx, session.kill)()
+	err := exchange(session.packets)
+	if err == nil {
+		return nil
+	}
+	s.hangUp(time.Second)
+	_, refused := errors.AsType[refusal](err)
+	switch said := session.stderr.String(); {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case !refused && fetcher.Is(err, fetcher.BadResponse) && said != "":
+		return diagnose(said)
+	default:
+		return err
+	}
+}
+
+// hangUp waits no longer than grace for ssh to end by itself, which takes a round trip.
+func (s *sshRepository) hangUp(grace time.Duration) {
+	if session := s.session; session != nil {
+		s.session = nil
+		_, _ = io.WriteString(session.stdin, flushPacket)
+		_ = session.stdin.Close()
+		defer time.AfterFunc(grace, session.kill).Stop()
+		_ = session.cmd.Wait()
+		session.kill()
+	}
+}
+
+func (s *sshRepository) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hangUp(0)
+}

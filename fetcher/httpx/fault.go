@@ -1,0 +1,152 @@
+package httpx
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/urlparse"
+)
+
+// Classify turns an error on the way to target into a *fetcher.Fault. nil and cancellation pass through.
+func Classify(err error, target urlparse.URL) error {
+	if fault, ok := errors.AsType[*fetcher.Fault](err); ok {
+		return fault
+	}
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err // The wrapper spells out the URL, query included.
+	}
+	host := target.Parts().Host
+	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	lookup, unresolved := errors.AsType[*net.DNSError](err)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fetcher.Faultf(fetcher.Timeout, "Check the network and the server, or raise --timeout (or ?timeout= in the URL).",
+			"%s did not answer in time", cmp.Or(host, "git"))
+	case unverified:
+		return fetcher.Faultf(fetcher.TLS,
+			"For a private CA, name its certificate in GIT_SSL_CAINFO (repositories) and SSL_CERT_FILE (files).",
+			"the certificate of %s is not trusted: %v", host, err)
+	case strings.Contains(err.Error(), "tls: ") || errors.Is(err, http.ErrSchemeMismatch):
+		return fetcher.Faultf(fetcher.TLS, "Check the scheme and port, and whether the server wants a client certificate (http.sslCert).",
+			"the TLS handshake with %s failed: %v", host, err)
+	case unresolved && lookup.IsNotFound:
+		return fetcher.Faultf(fetcher.Network, "Check the host's spelling, and whether you need a VPN or a proxy.",
+			"there is no host named %s", lookup.Name)
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return fetcher.Faultf(fetcher.Network, "Check the host and port, and that the server is running.", "cannot reach %s: %v", host, err)
+	default:
+		fault := fetcher.Faultf(fetcher.Network, "Try again. If it persists, check the network and any proxy.",
+			"the connection to %s failed: %s", host, fetcher.Brief(Scrub(err.Error(), target)))
+		fault.Transient = true
+		return fault
+	}
+}
+
+// Scrub removes the credentials of the URLs from another program's words.
+func Scrub(text string, urls ...urlparse.URL) string {
+	for _, u := range urls {
+		for _, secret := range urlparse.Secrets(string(u)) {
+			plain, _ := url.PathUnescape(secret)
+			for _, spelling := range []string{secret, plain} {
+				if spelling != "" {
+					text = strings.ReplaceAll(text, spelling, "REDACTED")
+				}
+			}
+		}
+	}
+	return text
+}
+
+// StatusFault explains a response that is not a success. It reads the start of the body.
+func StatusFault(response *http.Response) *fetcher.Fault {
+	start, _ := io.ReadAll(io.LimitReader(response.Body, 128<<10))
+	status := strings.TrimSpace(fmt.Sprintf("%d %s", response.StatusCode, http.StatusText(response.StatusCode)))
+	said, isPage := fetcher.PageTitle(start)
+	if !isPage {
+		said, _ = fetcher.ErrorMessage(start)
+	}
+	cause := response.Request.URL.Host + " answered " + status
+	if said != "" {
+		cause += fmt.Sprintf(" (%q)", Scrub(said, urlparse.URL(response.Request.URL.String())))
+	}
+	fault := &fetcher.Fault{Cause: cause, RetryAfter: retryAfter(response.Header)}
+	switch code := response.StatusCode; {
+	case code == http.StatusTooManyRequests || code == http.StatusForbidden &&
+		(fault.RetryAfter > 0 || response.Header.Get("X-Ratelimit-Remaining") == "0"):
+		fault.Code, fault.Transient = fetcher.RateLimited, true
+		fault.Fix = "Wait, or authenticate for a higher limit. Pinned commits, a lock file and a shared daemon all make fewer requests."
+	case code == http.StatusUnauthorized || code == http.StatusForbidden:
+		fault.Code, fault.WantsCredential = fetcher.AuthFailed, code == http.StatusUnauthorized
+	case code == http.StatusProxyAuthRequired:
+		fault.Code, fault.Fix = fetcher.AuthFailed, "Put the proxy's user and password in its URL."
+	case code == http.StatusNotFound || code == http.StatusGone:
+		fault.Code, fault.Fix = fetcher.NotFound, "Check the URL. Forges also answer 404 for private content that you may not read."
+	case code >= http.StatusInternalServerError || code == http.StatusRequestTimeout:
+		fault.Code, fault.Transient = fetcher.ServerError, code != http.StatusNotImplemented
+		fault.Fix = "Try again later. --stale-if-error builds from the cache during an outage."
+	default:
+		fault.Code, fault.Fix = fetcher.BadResponse, "Check the URL."
+	}
+	return fault
+}
+
+func retryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return time.Until(date)
+	}
+	return 0
+}
+
+// Retry repeats an attempt while its fault is transient and the context's deadline leaves time for the wait.
+func Retry(ctx context.Context, attempt func() error) error {
+	schedule := backoff.NewExponentialBackOff()
+	schedule.InitialInterval, schedule.Multiplier = 100*time.Millisecond, 2
+	options := []backoff.RetryOption{backoff.WithBackOff(schedule), backoff.WithMaxTries(5)}
+	if deadline, ok := ctx.Deadline(); ok {
+		options = append(options, backoff.WithMaxElapsedTime(max(time.Until(deadline), 1)))
+	}
+	var last error
+	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
+		last = attempt()
+		switch fault, ok := errors.AsType[*fetcher.Fault](last); {
+		case !ok || !fault.Transient:
+			return struct{}{}, nil
+		case fault.RetryAfter > 0:
+			return struct{}{}, &backoff.RetryAfterError{Duration: fault.RetryAfter}
+		default:
+			return struct{}{}, last
+		}
+	}, options...)
+	return last
+}
+
+// Final keeps an outer Retry from repeating what an inner one gave up on.
+func Final(err error) error {
+	if fault, ok := errors.AsType[*fetcher.Fault](err); ok {
+		final := *fault
+		final.Transient = false
+		return &final
+	}
+	return err
+}

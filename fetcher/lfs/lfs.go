@@ -1,0 +1,141 @@
+// Package lfs downloads Git LFS objects through the batch API, with no git-lfs program.
+package lfs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/kustomize-remote/kremote/cache"
+	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/fetcher/child"
+	"github.com/kustomize-remote/kremote/fetcher/git"
+	"github.com/kustomize-remote/kremote/fetcher/gitconfig"
+	"github.com/kustomize-remote/kremote/fetcher/httpx"
+	"github.com/kustomize-remote/kremote/urlparse"
+)
+
+// Action is an address and the headers that open it.
+type Action struct {
+	Href   urlparse.URL      `json:"href"`
+	Header map[string]string `json:"header"`
+}
+
+// Authorize returns a client that sends the action's headers to its host, and only there.
+func (a Action) Authorize(client httpx.Client) httpx.Client {
+	if !httpx.SameHost(client.Home, a.Href) {
+		client.Home, client.Identity = a.Href, nil
+		client.Settings.CertFile, client.Settings.KeyFile = "", ""
+	}
+	for name, value := range a.Header {
+		client = client.WithHeader(name, value)
+	}
+	return client
+}
+
+// DefaultEndpoint is where a repository keeps its objects unless it says otherwise.
+func DefaultEndpoint(repo urlparse.URL) urlparse.URL {
+	parts := repo.Parts()
+	if parts.Scheme == urlparse.SSH {
+		parts = urlparse.Parts{Scheme: urlparse.HTTPS, Host: (&url.URL{Host: parts.Host}).Hostname(), Path: parts.Path}
+	}
+	parts.Path = "/" + strings.TrimSuffix(strings.Trim(parts.Path, "/"), ".git") + ".git/info/lfs"
+	return parts.URL()
+}
+
+// AskOverSSH gets an endpoint and a short-lived credential from git-lfs-authenticate.
+func AskOverSSH(ctx context.Context, config *gitconfig.Config, repo urlparse.URL) (Action, bool) {
+	cmd, err := git.SSHCommand(ctx, config, repo, "git-lfs-authenticate", "download")
+	if err != nil {
+		return Action{}, false
+	}
+	var action Action
+	answer, err := child.Output(ctx, cmd)
+	return action, err == nil && json.Unmarshal(answer, &action) == nil && action.Href.IsHTTP()
+}
+
+const mediaType = "application/vnd.git-lfs+json"
+
+// Locate asks client.Home, the endpoint, where an object is. An answer proves that the caller may read it.
+func Locate(ctx context.Context, client httpx.Client, pointer fetcher.Pointer) (Action, error) {
+	request, _ := json.Marshal(struct {
+		Operation string            `json:"operation"`
+		Transfers []string          `json:"transfers"`
+		Objects   []fetcher.Pointer `json:"objects"`
+	}{"download", []string{"basic"}, []fetcher.Pointer{pointer}})
+	response, err := client.Post(ctx, urlparse.URL(strings.TrimRight(string(client.Home), "/")+"/objects/batch"),
+		http.Header{"Accept": {mediaType}, "Content-Type": {mediaType}}, request)
+	if err != nil {
+		return Action{}, err
+	}
+	defer httpx.Finish(response)
+	if response.StatusCode != http.StatusOK {
+		fault := httpx.StatusFault(response)
+		// The API lets a server hide a private repository behind 403 or 404.
+		fault.WantsCredential = fault.Code == fetcher.AuthFailed || fault.Code == fetcher.NotFound
+		if fault.Code == fetcher.NotFound || fault.Code == fetcher.BadResponse {
+			fault.Code, fault.Fix = fetcher.LFSPointer, unavailableFix
+		}
+		return Action{}, fault
+	}
+	return ReadBatch(io.LimitReader(response.Body, 1<<20), pointer)
+}
+
+const unavailableFix = "Push the object with git lfs push --all, check that the server has LFS on, or commit the file without LFS."
+
+// ReadBatch finds the pointer's download in an answer of the batch API.
+func ReadBatch(r io.Reader, pointer fetcher.Pointer) (Action, error) {
+	var batch struct {
+		Objects []struct {
+			ID      cache.ID `json:"oid"`
+			Actions struct{ Download Action }
+			Error   struct {
+				Code    int
+				Message string
+			}
+		}
+	}
+	if err := json.NewDecoder(r).Decode(&batch); fetcher.IsOutage(err) {
+		return Action{}, err
+	}
+	for _, object := range batch.Objects {
+		switch code := object.Error.Code; {
+		case object.ID != pointer.ID:
+		case code != 0:
+			fault := fetcher.Faultf(fetcher.LFSPointer, unavailableFix, "the LFS server answered %d (%q)", code, fetcher.Brief(object.Error.Message))
+			fault.WantsCredential = code == http.StatusUnauthorized || code == http.StatusForbidden
+			return Action{}, fault
+		case object.Actions.Download.Href.IsHTTP():
+			return object.Actions.Download, nil
+		}
+	}
+	return Action{}, fetcher.Faultf(fetcher.LFSPointer, unavailableFix, "the LFS server's answer does not say where the object is")
+}
+
+// Download adds the object that Locate found.
+func Download(ctx context.Context, client httpx.Client, action Action, pointer fetcher.Pointer, w *cache.Writer) error {
+	response, err := action.Authorize(client).Get(ctx, action.Href, nil)
+	if err != nil {
+		return err
+	}
+	defer httpx.Finish(response)
+	if response.StatusCode != http.StatusOK {
+		return httpx.StatusFault(response)
+	}
+	return Store(response.Body, pointer, w)
+}
+
+// Store adds an object from r, if it is what the pointer names.
+func Store(r io.Reader, pointer fetcher.Pointer, w *cache.Writer) error {
+	object, err := w.Add(cache.Raw, pointer.Size, r)
+	if errors.Is(err, io.ErrUnexpectedEOF) || err == nil && object.ID != pointer.ID {
+		w.Close()
+		return fetcher.Faultf(fetcher.ChecksumMismatch, "Push the object again with git lfs push --all.",
+			"the LFS object does not match the pointer's hash and size")
+	}
+	return err
+}

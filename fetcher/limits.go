@@ -1,0 +1,81 @@
+package fetcher
+
+import (
+	"io"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Limits bounds what a remote can make us do.
+type Limits struct {
+	// FileSize bounds one file that a build reads.
+	FileSize int64
+	// PackSize bounds one download: a git pack, an archive or a layer.
+	PackSize int64
+	// UnpackedSize bounds what one download unpacks to.
+	UnpackedSize int64
+	// Files bounds the files of a tree and the objects of a pack.
+	Files int
+	// Depth bounds the nesting of bases, and of submodules.
+	Depth     int
+	Redirects int
+}
+
+// DefaultLimits are well above what real manifests need.
+func DefaultLimits() Limits {
+	return Limits{FileSize: 256 << 20, PackSize: 2 << 30, UnpackedSize: 4 << 30, Files: 1_000_000, Depth: 100, Redirects: 10}
+}
+
+func exceeded(flag, what, limit string) *Fault {
+	return Faultf(LimitExceeded, "If that is intended, raise --"+flag+".", "%s the limit of %s (--%s)", what, limit, flag)
+}
+
+func bytesText(size int64) string { return humanize.IBytes(uint64(size)) }
+
+// FileTooLarge is the Fault for passing FileSize.
+func (l Limits) FileTooLarge() *Fault {
+	return exceeded("max-file-size", "a file is larger than", bytesText(l.FileSize))
+}
+
+// PackTooLarge is the Fault for passing PackSize.
+func (l Limits) PackTooLarge() *Fault {
+	return exceeded("max-pack-size", "the download is larger than", bytesText(l.PackSize))
+}
+
+// UnpacksTooLarge is the Fault for passing UnpackedSize.
+func (l Limits) UnpacksTooLarge() *Fault {
+	return exceeded("max-unpacked-size", "the download unpacks to more than", bytesText(l.UnpackedSize))
+}
+
+// TooManyFiles is the Fault for passing Files.
+func (l Limits) TooManyFiles() *Fault {
+	return exceeded("max-files", "there are more files than", humanize.Comma(int64(l.Files)))
+}
+
+// TooDeep is the Fault for passing Depth.
+func (l Limits) TooDeep() *Fault {
+	return exceeded("max-depth", "bases or submodules nest deeper than", humanize.Comma(int64(l.Depth)))
+}
+
+// TooManyRedirects is the Fault for passing Redirects.
+func (l Limits) TooManyRedirects() *Fault {
+	return exceeded("max-redirects", "there are more redirects than", humanize.Comma(int64(l.Redirects)))
+}
+
+// Capped reads r, and fails with the fault as soon as it gives more than limit bytes.
+func Capped(r io.Reader, limit int64, fault *Fault) io.Reader {
+	return &cappedReader{io.LimitedReader{R: r, N: limit + 1}, fault}
+}
+
+type cappedReader struct {
+	limited io.LimitedReader
+	fault   *Fault
+}
+
+func (c *cappedReader) Read(p []byte) (int, error) {
+	n, err := c.limited.Read(p)
+	if c.limited.N == 0 {
+		return 0, c.fault
+	}
+	return n, err
+}

@@ -1,0 +1,122 @@
+package fetcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+)
+
+// Mode is the kind of a file in a Tree.
+type Mode int
+
+// The modes that git has.
+const (
+	Regular Mode = iota
+	Executable
+	Symlink
+	Dir
+)
+
+// DirEntry is a name in a folder.
+type DirEntry struct {
+	Name string
+	Mode Mode
+}
+
+// Tree is pinned content as a checkout would have it. Paths use slashes, are
+// relative to the root "", and have no symlink before their last element: see
+// Resolve. A path that is absent gives fs.ErrNotExist.
+type Tree interface {
+	Stat(ctx context.Context, name string) (Mode, error)
+	ReadDir(ctx context.Context, name string) ([]DirEntry, error)
+	// ReadFile gives a file's content, or a symlink's target.
+	ReadFile(ctx context.Context, name string) ([]byte, error)
+	// Prefetch gets files in one batch, so that reading them needs no request each.
+	Prefetch(ctx context.Context, names []string) error
+	// Reach says what the reads so far needed beyond the tree's own pin.
+	Reach() Reach
+}
+
+// Reach is what reading a Tree depended on, apart from its pin.
+type Reach struct {
+	Submodules []Pin
+	// Unrepeatable is true if the pins do not settle who may read the content, or what it is.
+	Unrepeatable bool
+}
+
+// ErrEscapes is the error for a path or symlink that leads out of its tree.
+var ErrEscapes = errors.New("it leads outside the repository")
+
+// maxLinks is the limit of filepath.EvalSymlinks, which stock kustomize is bound by.
+const maxLinks = 255
+
+// Resolve follows every symlink in name, and returns the real path.
+func Resolve(ctx context.Context, tree Tree, name string) (string, Mode, error) {
+	mode, err := tree.Stat(ctx, "")
+	resolved, links := "", 0
+	for rest := strings.Split(name, "/"); len(rest) > 0 && err == nil; {
+		step := rest[0]
+		rest = rest[1:]
+		switch {
+		case step == "" || step == ".":
+			continue
+		case mode != Dir:
+			return "", 0, fs.ErrNotExist
+		case step == ".." && resolved == "":
+			return "", 0, ErrEscapes
+		case step == "..":
+			resolved = Parent(resolved)
+			continue
+		}
+		next := path.Join(resolved, step)
+		if mode, err = tree.Stat(ctx, next); err != nil || mode != Symlink {
+			resolved = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return "", 0, fmt.Errorf("its symlinks form a loop: %w", fs.ErrNotExist)
+		}
+		var target []byte
+		if target, err = tree.ReadFile(ctx, next); path.IsAbs(string(target)) {
+			return "", 0, ErrEscapes
+		}
+		mode, rest = Dir, append(strings.Split(string(target), "/"), rest...)
+	}
+	return resolved, mode, err
+}
+
+// Parent is path.Dir with "" for the root.
+func Parent(name string) string { return name[:max(strings.LastIndex(name, "/"), 0)] }
+
+// SafeName reports whether a name from a remote may be written inside a folder.
+func SafeName(name string) bool {
+	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\x00") && !strings.EqualFold(name, ".git")
+}
+
+// WalkTree visits everything below dir, parents first, without following
+// symlinks. It stops at the limit, since a few shared subtrees can name billions of files.
+func WalkTree(ctx context.Context, tree Tree, dir string, limits Limits, visit func(name string, mode Mode) error) error {
+	count := 0
+	for pending := []string{dir}; len(pending) > 0; pending = pending[1:] {
+		entries, err := tree.ReadDir(ctx, pending[0])
+		if err != nil {
+			return err
+		}
+		if count += len(entries); count > limits.Files {
+			return limits.TooManyFiles()
+		}
+		for _, entry := range entries {
+			name := path.Join(pending[0], entry.Name)
+			if err := visit(name, entry.Mode); err != nil {
+				return err
+			}
+			if entry.Mode == Dir {
+				pending = append(pending, name)
+			}
+		}
+	}
+	return nil
+}
