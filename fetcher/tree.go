@@ -95,28 +95,3 @@ func Parent(name string) string { return name[:max(strings.LastIndex(name, "/"),
 func SafeName(name string) bool {
 	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\x00") && !strings.EqualFold(name, ".git")
 }
-
-// WalkTree visits everything below dir, parents first, without following
-// symlinks. It stops at the limit, since a few shared subtrees can name billions of files.
-func WalkTree(ctx context.Context, tree Tree, dir string, limits Limits, visit func(name string, mode Mode) error) error {
-	count := 0
-	for pending := []string{dir}; len(pending) > 0; pending = pending[1:] {
-		entries, err := tree.ReadDir(ctx, pending[0])
-		if err != nil {
-			return err
-		}
-		if count += len(entries); count > limits.Files {
-			return limits.TooManyFiles()
-		}
-		for _, entry := range entries {
-			name := path.Join(pending[0], entry.Name)
-			if err := visit(name, entry.Mode); err != nil {
-				return err
-			}
-			if entry.Mode == Dir {
-				pending = append(pending, name)
-			}
-		}
-	}
-	return nil
-}

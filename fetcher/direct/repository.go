@@ -2,7 +2,6 @@ package direct
 
 import (
 	"context"
-	"fmt"
 	"net/url"
 	"sync"
 	"sync/atomic"
@@ -144,9 +143,7 @@ func (r *repository) resolve(ctx context.Context, m *meter, ref string, cold boo
 		if !fetcher.Is(err, fetcher.RefNotFound) || !urlparse.IsShortCommit(ref) || r.session.HTTPOnly {
 			return err
 		}
-		if commit, err = r.cli.Expand(ctx, ref); err == nil {
-			r.session.notify(fmt.Sprintf("%s: stock kustomize needs the full commit id: ?ref=%s", r.cli.Repo, commit))
-		}
+		commit, err = r.cli.Expand(ctx, ref)
 		return err
 	})
 	return commit, err

@@ -1,0 +1,160 @@
+// Package finding is the one form in which build, fetchcheck and the daemon
+// report a problem: where it is, its code, its cause and its fix.
+package finding
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/kustomize-remote/kremote/fetcher"
+)
+
+// The codes for what is wrong with content, as opposed to fetching it.
+const (
+	YAMLSyntax           fetcher.Code = "yaml-syntax"
+	Encoding             fetcher.Code = "encoding"
+	NonStringKey         fetcher.Code = "non-string-key"
+	DuplicateKey         fetcher.Code = "duplicate-key"
+	QuotedMergeKey       fetcher.Code = "quoted-merge-key"
+	MergeKey             fetcher.Code = "merge-key"
+	Alias                fetcher.Code = "alias"
+	AnchorCycle          fetcher.Code = "anchor-cycle"
+	AliasBomb            fetcher.Code = "alias-bomb"
+	LostDocument         fetcher.Code = "lost-document"
+	InvalidResource      fetcher.Code = "invalid-resource"
+	InvalidKustomization fetcher.Code = "invalid-kustomization"
+	OutsideRoot          fetcher.Code = "outside-root"
+	Cycle                fetcher.Code = "cycle"
+	BuildFailed          fetcher.Code = "build-failed"
+	NotPortable          fetcher.Code = "not-portable"
+	Unpinned             fetcher.Code = "unpinned"
+	PinMoved             fetcher.Code = "pin-moved"
+)
+
+// Severity says whether a finding stops a build.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+)
+
+// Position is a place in a file. A remote file is named by its URL and commit.
+type Position struct {
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Column int    `json:"column,omitempty"`
+}
+
+func (p Position) String() string {
+	switch {
+	case p.Line == 0:
+		return p.File
+	case p.Column == 0:
+		return fmt.Sprintf("%s:%d", p.File, p.Line)
+	default:
+		return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
+	}
+}
+
+// Finding is one problem. No field holds a credential or a value of a Secret.
+type Finding struct {
+	Code     fetcher.Code `json:"code"`
+	Severity Severity     `json:"severity"`
+	Message  string       `json:"message"`
+	Position
+	Fix string `json:"fix"`
+	// Entry is the text in the kustomization that it is about.
+	Entry string `json:"entry,omitempty"`
+	// Resource is the kind and name of the document.
+	Resource string `json:"resource,omitempty"`
+	// Excerpt is the line itself.
+	Excerpt string `json:"excerpt,omitempty"`
+	// Via lists the entries that led here, the nearest first.
+	Via []Position `json:"via,omitempty"`
+	// Blocks is true for an error that kustomize must not get to see: it would pass over it, or crash.
+	Blocks bool `json:"-"`
+}
+
+// Of makes the finding for an error.
+func Of(err error) Finding {
+	if list, ok := errors.AsType[List](err); ok {
+		return list[0]
+	}
+	fault := fetcher.AsFault(err)
+	return Finding{Code: fault.Code, Severity: Error, Message: fault.Cause, Fix: fault.Fix}
+}
+
+// Text is the finding for people, on several lines.
+func (f Finding) Text(withExcerpt bool) string {
+	var text strings.Builder
+	if f.File != "" {
+		text.WriteString(Plain(f.Position.String()) + ": ")
+	}
+	fmt.Fprintf(&text, "%s [%s] %s\n", f.Severity, f.Code, Plain(f.Message))
+	detail := func(label, value string) {
+		if value != "" {
+			fmt.Fprintf(&text, "  %-9s %s\n", label+":", Plain(value))
+		}
+	}
+	if withExcerpt {
+		detail("line", f.Excerpt)
+	}
+	detail("resource", f.Resource)
+	detail("entry", f.Entry)
+	for _, step := range f.Via {
+		detail("via", step.String())
+	}
+	detail("fix", f.Fix)
+	return text.String()
+}
+
+// Plain keeps text from a file or a server from steering the terminal or forging a line of a log.
+func Plain(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// List is findings as an error. It is never empty when used as one.
+type List []Finding
+
+func (l List) Error() string {
+	const most = 20
+	var text strings.Builder
+	for _, f := range l[:min(len(l), most)] {
+		text.WriteString(f.Text(false))
+	}
+	if len(l) > most {
+		fmt.Fprintf(&text, "... and %d more; fetchcheck lists them all\n", len(l)-most)
+	}
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+// Where keeps the findings that pass the test.
+func (l List) Where(keep func(Finding) bool) List {
+	return slices.DeleteFunc(slices.Clone(l), func(f Finding) bool { return !keep(f) })
+}
+
+// Errors leaves the warnings out.
+func (l List) Errors() List { return l.Where(func(f Finding) bool { return f.Severity == Error }) }
+
+// Blocking keeps the errors that fail a build whatever kustomize says.
+func (l List) Blocking() List { return l.Where(func(f Finding) bool { return f.Blocks }) }
+
+// Sorted orders by place, and drops repeats.
+func (l List) Sorted() List {
+	compare := func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column),
+			cmp.Compare(a.Code, b.Code), cmp.Compare(a.Message, b.Message), cmp.Compare(a.Entry, b.Entry))
+	}
+	return slices.CompactFunc(slices.SortedStableFunc(slices.Values(l), compare), func(a, b Finding) bool { return compare(a, b) == 0 })
+}

@@ -1,0 +1,230 @@
+package yamlfix
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"sort"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	yaml "go.yaml.in/yaml/v3"
+
+	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/internal/finding"
+	"github.com/kustomize-remote/kremote/urlparse"
+)
+
+// Dialect says what a text is, which decides the parser that kustomize gives it to.
+type Dialect int
+
+// The dialects.
+const (
+	// Manifests are Kubernetes objects, read as YAML 1.2.
+	Manifests Dialect = iota
+	// Patch is a strategic-merge patch, read like Manifests, or a JSON patch, read like Settings.
+	Patch
+	// Settings are kustomizations and the like: one document, read as YAML 1.1, where the key "on" is a boolean.
+	Settings
+	// Values are read like Settings, by helm, which is lenient.
+	Values
+	// Loose is any YAML in a folder of manifests. It need not be a Kubernetes object.
+	Loose
+)
+
+// Report is what Inspect found. Its positions name no file.
+type Report struct {
+	Findings finding.List
+	// Keys lists the keys to quote.
+	Keys []Key
+	// Anchored is true if there are anchors to expand.
+	Anchored bool
+	// Documents is filled only by Parse.
+	Documents []*yaml.Node
+}
+
+// Inspect checks a text that Normalize gave, one document at a time.
+func Inspect(text []byte, dialect Dialect) *Report { return inspect(text, dialect, false) }
+
+// Parse is Inspect that keeps the documents, with their keys made strings. It keeps none that has an error.
+func Parse(text []byte, dialect Dialect) *Report { return inspect(text, dialect, true) }
+
+type inspector struct {
+	Report
+	dialect Dialect
+	keep    bool
+	lines   func() lines
+	// These are about the stretch of text being read.
+	chunk          []byte
+	lineShift      int
+	resource       string
+	mentionsSecret func() bool
+}
+
+func (in *inspector) enter(chunk []byte) {
+	in.chunk, in.resource = chunk, ""
+	in.mentionsSecret = sync.OnceValue(func() bool { return secretKind().Match(chunk) })
+}
+
+func inspect(text []byte, dialect Dialect, keep bool) *Report {
+	in := &inspector{dialect: dialect, keep: keep, lines: sync.OnceValue(func() lines { return splitLines(text) })}
+	in.enter(text)
+	if !in.checkEncoding(text) {
+		return &in.Report
+	}
+	if dialect == Settings || dialect == Values {
+		in.readChunk()
+		return &in.Report
+	}
+	// Split where kustomize does, so that we see what it sees: at any line that starts with three dashes.
+	for rest := text; len(rest) > 0; {
+		end := bytes.Index(rest, []byte("\n---")) + 1
+		if end == 0 {
+			end = len(rest)
+		}
+		in.enter(rest[:end])
+		in.readChunk()
+		separator, after, _ := bytes.Cut(rest[end:], []byte("\n"))
+		in.lineShift += countLines(in.chunk) + 1
+		if trailing := bytes.TrimSpace(separator[min(3, len(separator)):]); len(trailing) > 0 && trailing[0] != '#' {
+			in.enter(nil)
+			in.fail(finding.YAMLSyntax, in.lineShift, 1, "kustomize takes every line that starts with --- for a separator, and this one has more on it",
+				"Put the --- on a line of its own, or indent the line.")
+		}
+		rest = after
+	}
+	return &in.Report
+}
+
+func countLines(text []byte) int {
+	count := 0
+	for _, end := range []string{"\n", "\u0085", "\u2028", "\u2029"} {
+		count += bytes.Count(text, []byte(end))
+	}
+	return count
+}
+
+func (in *inspector) checkEncoding(text []byte) bool {
+	bad := bytes.IndexByte(text, 0)
+	cause := "the file has NUL bytes: it is binary, or UTF-16 or UTF-32 that we cannot recognize"
+	if bad < 0 && !utf8.Valid(text) {
+		for bad, cause = 0, "the file is not valid UTF-8; it may be in Latin-1 or a Windows code page"; ; {
+			r, size := utf8.DecodeRune(text[bad:])
+			if r == utf8.RuneError && size <= 1 {
+				break
+			}
+			bad += size
+		}
+	}
+	if bad >= 0 {
+		in.fail(finding.Encoding, countLines(text[:bad])+1, 0, cause, "Save it as UTF-8.").Excerpt = ""
+	}
+	return bad < 0
+}
+
+func (in *inspector) readChunk() {
+	seen := false
+	for decoder := yaml.NewDecoder(bytes.NewReader(in.chunk)); ; {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		if err != nil {
+			in.reportSyntax(err, seen)
+			return
+		}
+		root := document.Content[0]
+		if root.ShortTag() == nullTag {
+			continue
+		}
+		if seen && in.dialect != Values {
+			in.fail(finding.LostDocument, root.Line+in.lineShift, root.Column, "kustomize reads only the document before this one, and silently drops this",
+				"Merge the two, or delete one. Between manifests, write a --- line.").Blocks = true
+			return
+		}
+		seen = true
+		before := len(in.Findings)
+		if in.checkDocument(root); in.keep && len(in.Findings[before:].Errors()) == 0 {
+			in.Documents = append(in.Documents, root)
+		}
+	}
+}
+
+var (
+	linePrefix = lazyPattern(`^yaml: (line \d+: )?`)
+	kindLine   = lazyPattern(`(?m)^kind: *["']?([A-Za-z]\w*)`)
+	nameLine   = lazyPattern(`(?m)^metadata:(?:\s*\n(?:[ #].*\n)*? {1,4}| *\{ *)name: *["']?([\w.:-]+)`)
+	secretKind = lazyPattern(`(?i)kind["']?\s*:\s*["']?Secret\b|secretGenerator|stringData|valuesInline|\bpatch:`)
+)
+
+// lazyPattern keeps compiling out of every program's start.
+func lazyPattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+func (in *inspector) reportSyntax(err error, afterDocument bool) {
+	problem := func(err error) string { return linePrefix().ReplaceAllString(err.Error(), "") }
+	// The parser names the line where the enclosing block starts. The true one ends the shortest text that fails alike.
+	chunk := splitLines(in.chunk)
+	line := 1 + sort.Search(len(chunk.starts)-1, func(i int) bool {
+		decoder := yaml.NewDecoder(bytes.NewReader(in.chunk[:chunk.start(i+2)]))
+		for {
+			if shorter := decoder.Decode(new(yaml.Node)); shorter != nil {
+				return problem(shorter) == problem(err)
+			}
+		}
+	})
+	message, fix := problem(err), "Check the indentation and the quotes on this line and the one before."
+	switch text := chunk.line(line); {
+	case strings.HasPrefix(message, "unknown anchor"):
+		message, fix = "an alias has no anchor in this document", "Define the anchor before it, or quote a value that starts with *."
+	case bytes.Contains(text, []byte("{{")):
+		fix = "This looks like a template. Render it first, or quote the value."
+	case bytes.HasPrefix(text, []byte("<<<<<<<")) || bytes.Contains(in.chunk, []byte("\n=======")):
+		fix = "Resolve the merge conflict."
+	case bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t")):
+		fix = "Indent with spaces, not tabs."
+	}
+	in.resource = ""
+	if kind := kindLine().FindSubmatch(in.chunk); kind != nil {
+		in.resource = string(kind[1])
+		if name := nameLine().FindSubmatch(in.chunk); name != nil {
+			in.resource += " " + string(name[1])
+		}
+	}
+	found := in.fail(finding.YAMLSyntax, line+in.lineShift, 0, "not valid YAML: "+message, fix)
+	if found.Blocks = afterDocument && in.dialect != Values; found.Blocks {
+		found.Message += "; kustomize would silently drop everything from here to the next ---"
+	}
+}
+
+func (in *inspector) fail(code fetcher.Code, line, column int, message, fix string) *finding.Finding {
+	in.Findings = append(in.Findings, finding.Finding{
+		Code: code, Severity: finding.Error, Message: message, Fix: fix,
+		Position: finding.Position{Line: line, Column: column}, Resource: in.resource, Excerpt: in.excerpt(line),
+	})
+	return &in.Findings[len(in.Findings)-1]
+}
+
+const hidden = "(hidden)"
+
+// excerpt shows a line, unless it may hold a secret: in a Secret, or in text that does not say what it is.
+func (in *inspector) excerpt(line int) string {
+	if in.mentionsSecret() || in.resource == "" && in.dialect != Settings {
+		return hidden
+	}
+	const longest = 200
+	text := in.lines().line(line)
+	if len(text) > 4*longest {
+		return ""
+	}
+	words := strings.Split(string(text), " ")
+	for i, word := range words {
+		words[i] = urlparse.Redact(word)
+	}
+	shown := strings.Join(words, " ")
+	return strings.ToValidUTF8(shown[:min(len(shown), longest)], "")
+}

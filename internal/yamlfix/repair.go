@@ -1,0 +1,186 @@
+package yamlfix
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"slices"
+	"strconv"
+	"strings"
+
+	yaml "go.yaml.in/yaml/v3"
+)
+
+// Key is a key that is not a string, at its place in a text.
+type Key struct {
+	Line, Column int
+	Text         string
+	// alias is the anchor's name, if the key is written as an alias.
+	alias string
+}
+
+// The tag and anchor that may stand before a scalar.
+var properties = lazyPattern(`^(?:[!&]\S*\s+)*`)
+
+// Quote puts quotes around the keys, and changes no other byte: the encoding and the line ends stay.
+func Quote(content []byte, keys []Key) []byte {
+	if len(keys) == 0 {
+		return content
+	}
+	text := splitLines(Decode(content))
+	var quoted []byte
+	done, cursor, at := 0, 0, Key{}
+	for _, key := range slices.SortedFunc(slices.Values(keys), func(a, b Key) int {
+		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+	}) {
+		// Go on from the last key on the line, or one long line would take quadratic time.
+		if key.Line != at.Line {
+			cursor, at = text.firstColumn(key.Line), Key{Line: key.Line, Column: 1}
+		}
+		cursor, at = text.advance(cursor, key.Column-at.Column), key
+		if length, replacement := key.rewrite(text.text[cursor:]); length > 0 && cursor >= done {
+			quoted, done = append(append(quoted, text.text[done:cursor]...), replacement...), cursor+length
+		}
+	}
+	encoded, _ := encodingOf(content).NewEncoder().Bytes(append(quoted, text.text[done:]...))
+	return encoded
+}
+
+// rewrite matches the key at the start of text, and gives its length there and its quoted form.
+func (k Key) rewrite(text []byte) (length int, replacement string) {
+	before := properties().Find(text[:min(len(text), 256)])
+	for _, property := range strings.Fields(string(before)) {
+		if property[0] == '&' {
+			replacement = property + " "
+		}
+	}
+	for _, spelling := range []string{"*" + k.alias, k.Text, `"` + k.Text + `"`, "'" + k.Text + "'"} {
+		if spelling != "*" && bytes.HasPrefix(text[len(before):], []byte(spelling)) {
+			return len(before) + len(spelling), replacement + strconv.Quote(k.Text)
+		}
+	}
+	return 0, ""
+}
+
+// Within moves the keys of a literal block's text to their places in the file that holds the block.
+func Within(file []byte, block *yaml.Node, keys []Key) []Key {
+	if block.Style&yaml.LiteralStyle == 0 || len(keys) == 0 {
+		return nil
+	}
+	outer, inner := splitLines(file), splitLines([]byte(block.Value))
+	moved := slices.Clone(keys)
+	for i, key := range keys {
+		moved[i].Line += block.Line
+		moved[i].Column += len(outer.line(moved[i].Line)) - len(inner.line(key.Line))
+	}
+	return moved
+}
+
+// MarkKeys makes every key of a rendered resource a string, spelled as it is.
+func MarkKeys(node *yaml.Node) {
+	for i, child := range node.Content {
+		if node.Kind != yaml.MappingNode || i%2 == 1 {
+			MarkKeys(child)
+		} else if child.Kind == yaml.ScalarNode && child.Tag != strTag && child.Value != "<<" && IsOddKey(child, false) {
+			child.Tag, child.Style = strTag, yaml.DoubleQuotedStyle
+		}
+	}
+}
+
+// Encode writes documents that Expand gave.
+func Encode(documents []*yaml.Node) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	for _, document := range documents {
+		steady(document)
+		if err := encoder.Encode(document); err != nil {
+			return nil, err
+		}
+	}
+	if len(documents) == 0 {
+		return nil, nil
+	}
+	err := encoder.Close()
+	return text.Bytes(), err
+}
+
+// steady picks, for the scalars whose style the encoder does not reproduce faithfully, one that it does.
+func steady(node *yaml.Node) {
+	switch {
+	case node.Kind != yaml.ScalarNode:
+		node.Style &^= yaml.FlowStyle
+		for _, child := range node.Content {
+			steady(child)
+		}
+	case node.Style&yaml.FoldedStyle != 0 || strings.Contains(node.Value, "\n") && strings.ContainsAny(node.Value[:1], " \t\n"):
+		node.Style = yaml.DoubleQuotedStyle
+	}
+}
+
+// MayExplode is a quick test that is true of every text with an anchor cycle or an alias bomb.
+func MayExplode(text []byte) bool {
+	isNameByte := func(c byte) bool {
+		return c == '_' || c == '-' || c >= '0' && c <= '9' || c|0x20 >= 'a' && c|0x20 <= 'z'
+	}
+	names := func(sign byte) map[string]bool {
+		found := map[string]bool{}
+		for rest := text; ; {
+			at := bytes.IndexByte(rest, sign)
+			if at < 0 {
+				return found
+			}
+			end := at + 1
+			for end < len(rest) && isNameByte(rest[end]) {
+				end++
+			}
+			found[string(rest[at+1:end])], rest = end > at+1, rest[end:]
+		}
+	}
+	anchors := names('&')
+	if len(anchors) == 0 {
+		return false
+	}
+	for name := range names('*') {
+		if anchors[name] {
+			return true
+		}
+	}
+	return false
+}
+
+// SecretValues lists the values of the Secrets in a text, as written and decoded, so that they can be kept out of a message.
+func SecretValues(text []byte) []string {
+	if !secretKind().Match(text) {
+		return nil
+	}
+	var values []string
+	var visit func(node *yaml.Node)
+	visit = func(node *yaml.Node) {
+		if Text(Field(node, "kind")) == "Secret" {
+			for _, field := range []string{"data", "stringData"} {
+				for _, value := range Pairs(Field(node, field)) {
+					decoded, _ := base64.StdEncoding.DecodeString(value.Value)
+					values = append(values, value.Value, string(decoded))
+				}
+			}
+		}
+		for _, item := range Select(node, "items", "[]") {
+			visit(item)
+		}
+		for _, literal := range slices.Concat(Select(node, "secretGenerator", "[]", "literals", "[]"), Select(node, "literals", "[]")) {
+			_, value, _ := strings.Cut(literal.Value, "=")
+			values = append(values, cmp.Or(value, literal.Value))
+		}
+	}
+	for _, document := range Parse(text, Loose).Documents {
+		visit(document)
+	}
+	return values
+}
+
+// SurvivesJSON reports whether the key keeps its spelling when a parser turns it into a string by itself.
+func (k Key) SurvivesJSON() bool {
+	number, err := strconv.ParseInt(k.Text, 10, 64)
+	return err == nil && strconv.FormatInt(number, 10) == k.Text || k.Text == "true" || k.Text == "false"
+}

@@ -1,0 +1,239 @@
+package yamlfix
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	yaml "go.yaml.in/yaml/v3"
+
+	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/internal/finding"
+)
+
+const (
+	strTag   = "!!str"
+	nullTag  = "!!null"
+	mergeTag = "!!merge"
+)
+
+// mostAliasedNodes bounds what aliases may add to one document. etcd's 1.5 MB holds far fewer.
+const mostAliasedNodes = 500_000
+
+// scope is the state of one document's check.
+type scope struct {
+	*inspector
+	// yaml11 is true where kustomize reads the text with its older parser.
+	yaml11 bool
+	// sizes holds the expanded size of each anchor that is complete.
+	sizes   map[*yaml.Node]int
+	aliased int
+	unsafe  bool
+	// warnedLine keeps a line with a merge key or many aliases to one warning.
+	warnedLine int
+}
+
+func (in *inspector) checkDocument(root *yaml.Node) {
+	in.resource = describe(root)
+	s := &scope{inspector: in, sizes: map[*yaml.Node]int{}}
+	s.yaml11 = in.dialect == Settings || in.dialect == Values || in.dialect == Patch && root.Kind == yaml.SequenceNode
+	if s.visit(root); !s.unsafe && in.dialect == Manifests {
+		s.checkResource(root)
+	}
+}
+
+func describe(root *yaml.Node) string {
+	return strings.TrimSpace(fetcher.Brief(ownText(root, "kind") + " " + ownText(root, "metadata", "name")))
+}
+
+// ownText reads a field without following aliases, which are not yet known to be safe.
+func ownText(node *yaml.Node, path ...string) string {
+	for _, name := range path {
+		var next *yaml.Node
+		for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content) && next == nil; i += 2 {
+			if node.Content[i].Value == name {
+				next = node.Content[i+1]
+			}
+		}
+		if node = next; node == nil {
+			return ""
+		}
+	}
+	if node.Kind != yaml.ScalarNode {
+		return ""
+	}
+	return node.Value
+}
+
+func (s *scope) at(node *yaml.Node, code fetcher.Code, message, fix string) *finding.Finding {
+	return s.fail(code, node.Line, node.Column, message, fix)
+}
+
+// visit returns how many nodes this one is once its aliases are expanded.
+func (s *scope) visit(node *yaml.Node) int {
+	node.Line += s.lineShift
+	size := 1 + len(node.Value)/64
+	if node.Kind == yaml.AliasNode {
+		return s.visitAlias(node)
+	}
+	if node.Tag == mergeTag {
+		s.warnedLine = node.Line
+	}
+	for _, child := range node.Content {
+		size += s.visit(child)
+	}
+	if node.Kind == yaml.MappingNode && !s.unsafe {
+		s.checkKeys(node)
+	}
+	if node.Anchor != "" {
+		s.sizes[node], s.Anchored = size, true
+	}
+	return size
+}
+
+func (s *scope) visitAlias(node *yaml.Node) int {
+	size, complete := s.sizes[node.Alias]
+	switch s.aliased += size; {
+	case s.unsafe:
+		return 1
+	case !complete:
+		s.at(node, finding.AnchorCycle, "an alias stands inside the value that it refers to, so it never ends", "Remove the alias.").Blocks = true
+		s.unsafe = true
+	case s.aliased > mostAliasedNodes:
+		s.at(node, finding.AliasBomb, fmt.Sprintf("aliases expand this document by more than the limit of %d nodes", mostAliasedNodes),
+			"Remove the nested aliases.").Blocks = true
+		s.unsafe = true
+	case !s.yaml11 && node.Line != s.warnedLine:
+		s.warnedLine = node.Line
+		s.at(node, finding.Alias, "an alias works here, but the older kustomize in many kubectl and Argo CD installs mishandles it",
+			"Write the value out, or hand those tools the folder from kremote path.").Severity = finding.Warning
+	}
+	return size
+}
+
+func (s *scope) checkKeys(mapping *yaml.Node) {
+	const scanUpTo = 32 // Below this, comparing every pair beats filling a map.
+	var seen map[string]int
+	if len(mapping.Content) > scanUpTo {
+		seen = make(map[string]int, len(mapping.Content)/2)
+	}
+	for i := 0; i < len(mapping.Content); i += 2 {
+		key := mapping.Content[i]
+		name := Target(key)
+		if name.Kind != yaml.ScalarNode {
+			s.at(key, finding.YAMLSyntax, "a key is itself a map or a list", "If this is a {{ template }}, render it first, or quote the value.")
+			continue
+		}
+		first, twice := seen[name.Value]
+		for j := 0; seen == nil && j < i && !twice; j += 2 {
+			first, twice = j, Target(mapping.Content[j]).Value == name.Value
+		}
+		if twice {
+			s.reportDuplicate(mapping.Content[first:first+2], mapping.Content[i:i+2])
+		} else if seen != nil {
+			seen[name.Value] = i
+		}
+		s.checkKey(key)
+	}
+	if s.dialect == Settings && s.keep {
+		s.checkFieldCase(mapping)
+	}
+}
+
+func (s *scope) checkKey(key *yaml.Node) {
+	switch name := Target(key); {
+	case name.ShortTag() == mergeTag:
+		if !s.yaml11 {
+			s.Anchored = true
+			s.at(key, finding.MergeKey, "a merge key works here, but breaks the older kustomize in many kubectl and Argo CD installs",
+				"Write the fields out, or hand those tools the folder from kremote path.").Severity = finding.Warning
+		}
+	case name.Value == "<<" && !s.yaml11:
+		s.at(key, finding.QuotedMergeKey, `kustomize silently drops the quoted key "<<" and its value`,
+			"Remove the quotes to merge. There is no way to keep a key of that name.").Blocks = true
+	case IsOddKey(name, s.yaml11):
+		kind, fix := "is not a string, which stock kustomize cannot build", fmt.Sprintf("Write %q, or run fetchcheck --fix.", name.Value)
+		if s.yaml11 {
+			kind = "is not a string, which stock kustomize may respell or reject"
+		}
+		found := s.at(key, finding.NonStringKey, fmt.Sprintf("the key %s %s", name.Value, kind), fix)
+		if found.Severity = finding.Warning; found.Excerpt == hidden {
+			found.Excerpt = name.Value + ": " + hidden
+		}
+		odd := Key{Line: key.Line, Column: key.Column, Text: name.Value}
+		if key.Kind == yaml.AliasNode {
+			odd.alias = key.Value
+		}
+		s.Keys = append(s.Keys, odd)
+		*key = yaml.Node{
+			Kind: yaml.ScalarNode, Tag: strTag, Style: yaml.DoubleQuotedStyle, Value: name.Value,
+			Line: key.Line, Column: key.Column, Anchor: key.Anchor,
+		}
+	}
+}
+
+// IsOddKey reports whether a scalar is read as something other than a string.
+func IsOddKey(key *yaml.Node, yaml11 bool) bool {
+	if key.Value == "" {
+		return false
+	}
+	return key.ShortTag() != strTag || yaml11 && key.Style == 0 && slices.Contains(
+		[]string{"y", "Y", "yes", "Yes", "YES", "on", "On", "ON", "n", "N", "no", "No", "NO", "off", "Off", "OFF"}, key.Value)
+}
+
+func (s *scope) reportDuplicate(first, second []*yaml.Node) {
+	name := fetcher.Brief(Target(first[0]).Value)
+	found := s.at(second[0], finding.DuplicateKey, fmt.Sprintf("the key %q was already given on line %d", name, first[0].Line), "Merge the two, or delete one.")
+	switch differ := !equal(first[1], second[1]); {
+	case s.dialect == Values || name == "<<" && s.yaml11:
+		found.Severity = finding.Warning
+	case differ:
+		found.Message, found.Blocks = found.Message+", with another value; one of the two would be lost", true
+	case s.dialect == Settings || s.dialect == Patch:
+		found.Severity = finding.Warning
+	}
+}
+
+// checkFieldCase catches resources beside Resources: kustomize takes both for one field and keeps one.
+func (s *scope) checkFieldCase(mapping *yaml.Node) {
+	if mapping.Column != 1 {
+		return
+	}
+	for i := 0; i < len(mapping.Content); i += 2 {
+		for j := 0; j < min(i, 200); j += 2 {
+			if a, b := mapping.Content[j].Value, mapping.Content[i].Value; a != b && strings.EqualFold(a, b) {
+				s.reportDuplicate(mapping.Content[j:j+2], mapping.Content[i:i+2])
+			}
+		}
+	}
+}
+
+func equal(a, b *yaml.Node) bool {
+	a, b = Target(a), Target(b)
+	return a.Kind == b.Kind && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, equal)
+}
+
+func (s *scope) checkResource(node *yaml.Node) {
+	invalid := func(message string) {
+		s.at(node, finding.InvalidResource, message, "Add what is missing, or take the file out of the kustomization.")
+	}
+	kind := Text(Field(node, "kind"))
+	switch node = Target(node); {
+	case node.Kind != yaml.MappingNode:
+		s.at(node, finding.InvalidResource, "the document is not a Kubernetes object: it is a list or plain text",
+			"Write a map with apiVersion, kind and metadata. A JSON patch goes under patches.").Excerpt = ""
+	case len(node.Content) == 0:
+	case kind == "":
+		invalid("the document has no kind")
+	case strings.HasSuffix(kind, "List"):
+		if items := Field(node, "items"); items != nil && items.Kind == yaml.SequenceNode {
+			for _, item := range items.Content {
+				if Target(item).ShortTag() != nullTag {
+					s.checkResource(item)
+				}
+			}
+		}
+	case Text(Field(Field(node, "metadata"), "name")) == "":
+		invalid("the document has no metadata.name")
+	}
+}
