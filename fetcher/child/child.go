@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kustomize-remote/kremote/fetcher"
@@ -97,6 +98,7 @@ func (e *Error) Error() string { return e.Stderr }
 func Output(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	defer LendTerminal()()
 	switch err := cmd.Run(); {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return stdout.Bytes(), nil
@@ -108,6 +110,17 @@ func Output(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
 		return nil, &Error{stderr.String()}
 	}
 }
+
+var borrowers atomic.Int32
+
+// LendTerminal marks the time, until the returned function is called, in which a child might ask for a password.
+func LendTerminal() (takeBack func()) {
+	borrowers.Add(1)
+	return func() { borrowers.Add(-1) }
+}
+
+// MayPrompt reports whether drawing on the terminal now could overwrite a child's question.
+func MayPrompt() bool { return borrowers.Load() > 0 }
 
 // HasTerminal reports whether a child could prompt the user.
 var HasTerminal = sync.OnceValue(func() bool {

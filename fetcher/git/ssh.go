@@ -12,6 +12,7 @@ import (
 
 	"github.com/kustomize-remote/kremote/cache"
 	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/fetcher/child"
 	"github.com/kustomize-remote/kremote/fetcher/gitconfig"
 	"github.com/kustomize-remote/kremote/fetcher/httpx"
 	"github.com/kustomize-remote/kremote/urlparse"
@@ -105,6 +106,7 @@ func (s *sshRepository) connect(ctx context.Context) error {
 	life, kill := context.WithCancel(context.WithoutCancel(ctx))
 	session := &sshSession{kill: kill}
 	defer context.AfterFunc(ctx, kill)()
+	defer child.LendTerminal()()
 	var stdout io.Reader
 	var err error
 	if session.cmd, err = SSHCommand(life, s.config, s.repo, "git-upload-pack", ""); err != nil {

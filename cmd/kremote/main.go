@@ -1,0 +1,41 @@
+// Command kremote builds kustomizations through a cache of their remotes, and runs the daemon that shares one.
+// Under the name kustomize or fetchcheck, it is that program.
+package main
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kustomize-remote/kremote/cmd/internal/cli"
+	"github.com/kustomize-remote/kremote/internal/build"
+)
+
+var (
+	commands []func() *cobra.Command
+	programs = map[string]func() int{}
+)
+
+func main() {
+	name := strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe")
+	if name == build.QuotingHelmName {
+		os.Exit(build.QuotingHelm(context.Background(), os.Args[1:], os.Stdout, os.Stderr))
+	}
+	if program := programs[name]; program != nil {
+		os.Exit(program())
+	}
+	root := &cobra.Command{
+		Use:   "kremote",
+		Short: "Build kustomizations with remote bases: the same bytes as kustomize, from a cache",
+		Args:  cli.Arguments(cobra.NoArgs),
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	root.AddCommand(newBuildCommand())
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
+	os.Exit(cli.Run(root))
+}
