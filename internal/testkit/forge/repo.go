@@ -54,6 +54,13 @@ func (r *Repo) Restrict(logins ...string) {
 	r.private, r.logins = true, logins
 }
 
+// Publish makes the repository public again.
+func (r *Repo) Publish() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.private = false
+}
+
 func (r *Repo) admits(login string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
