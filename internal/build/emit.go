@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/kustomize/api/resmap"
-	"sigs.k8s.io/kustomize/api/resource"
 	kustomizebuild "sigs.k8s.io/kustomize/kustomize/v5/commands/build"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
@@ -39,8 +38,6 @@ func emit(resources resmap.ResMap, split bool) (*rendercache.Result, error) {
 	result.Output = bytes.Join(documents, []byte("---\n"))
 	return result, err
 }
-
-func asYAML(r *resource.Resource) ([]byte, error) { return r.AsYAML() }
 
 // collector takes the files that kustomize's writer would put in a folder.
 type collector struct {

@@ -23,7 +23,7 @@ func CorpusDir(t testing.TB) string {
 	return dir
 }
 
-// ReadCorpus reads each NAME.tar.gz of a folder, whose files are all below NAME.
+// ReadCorpus reads each NAME.tar.gz of a folder.
 func ReadCorpus(t testing.TB, dir string) map[string]forge.Files {
 	t.Helper()
 	archives, _ := filepath.Glob(filepath.Join(dir, "*.tar.gz"))
@@ -33,7 +33,7 @@ func ReadCorpus(t testing.TB, dir string) map[string]forge.Files {
 	repos := map[string]forge.Files{}
 	for _, archive := range archives {
 		name := strings.TrimSuffix(filepath.Base(archive), ".tar.gz")
-		files, err := readArchive(archive, name+"/")
+		files, err := readArchive(archive)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -42,7 +42,7 @@ func ReadCorpus(t testing.TB, dir string) map[string]forge.Files {
 	return repos
 }
 
-func readArchive(path, top string) (forge.Files, error) {
+func readArchive(path string) (forge.Files, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func readArchive(path, top string) (forge.Files, error) {
 			return nil, err
 		}
 		content, err := io.ReadAll(members)
-		switch name := strings.TrimPrefix(header.Name, top); {
+		switch name := header.Name; {
 		case err != nil:
 			return nil, err
 		case header.Typeflag == tar.TypeSymlink:
