@@ -114,6 +114,7 @@ require (
 )
 
 tool (
+	github.com/kustomize-remote/kremote/cmd/fetchcheck
 	github.com/kustomize-remote/kremote/cmd/kremote
 	sigs.k8s.io/kustomize/kustomize/v5
 )

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
 	"runtime"
 	"slices"
@@ -40,13 +39,18 @@ func (g *Graph) Findings(depth Depth) finding.List {
 	type job struct {
 		entry *Entry
 		via   []finding.Position
-		found finding.List
+		// holder is the file in which the entry is written.
+		holder *File
+		found  finding.List
 	}
 	var jobs []*job
 	seen := map[*Folder]bool{}
 	g.Each(func(entry *Entry, via []*Entry) {
 		j := &job{entry: entry}
 		for _, step := range slices.Backward(via) {
+			if j.holder == nil {
+				j.holder, _ = step.Source()
+			}
 			if step.Position.File != "" {
 				j.via = append(j.via, finding.Position{File: step.Position.File, Line: step.Position.Line})
 			}
@@ -59,7 +63,7 @@ func (g *Graph) Findings(depth Depth) finding.List {
 	workers.SetLimit(runtime.GOMAXPROCS(0))
 	for _, j := range jobs {
 		workers.Go(func() error {
-			j.found = g.check(j.entry, j.via, depth)
+			j.found = g.check(j.entry, j.holder, j.via, depth)
 			return nil
 		})
 	}
@@ -81,10 +85,11 @@ func (e *Entry) About(err error) finding.Finding {
 	return found
 }
 
-func (g *Graph) check(entry *Entry, via []finding.Position, depth Depth) finding.List {
-	file, document, role, err := entry.File, entry.Document, entry.Role, entry.Err
-	if folder := entry.Folder; folder != nil {
-		file, document, role, err = folder.File, folder.Document, Base, folder.Err
+func (g *Graph) check(entry *Entry, holder *File, via []finding.Position, depth Depth) finding.List {
+	file, document := entry.Source()
+	role, err := entry.Role, entry.Err
+	if entry.Folder != nil {
+		role, err = Base, entry.Folder.Err
 	}
 	if err != nil {
 		found := entry.About(err)
@@ -122,7 +127,7 @@ func (g *Graph) check(entry *Entry, via []finding.Position, depth Depth) finding
 		if found[i].Via = via; file != nil {
 			found[i].File = g.walker.Name(file.Place)
 		} else {
-			found[i].Position = entry.inlinePosition(found[i].Position)
+			found[i].Position = entry.inlinePosition(found[i].Position, holder)
 		}
 	}
 	if document != nil {
@@ -137,12 +142,46 @@ func (g *Graph) check(entry *Entry, via []finding.Position, depth Depth) finding
 	return found
 }
 
-// inlinePosition turns a position in inline text into one in the file. Only a literal block keeps its lines.
-func (e *Entry) inlinePosition(inner finding.Position) finding.Position {
+// inlinePosition turns a position in inline text into one in the file that holds it. Only a literal block keeps its lines.
+func (e *Entry) inlinePosition(inner finding.Position, holder *File) finding.Position {
 	if e.Node.Style&yaml.LiteralStyle == 0 {
 		return e.Position
 	}
-	return finding.Position{File: e.Position.File, Line: e.Position.Line + inner.Line}
+	at := finding.Position{File: e.Position.File, Line: e.Position.Line + inner.Line}
+	if inner.Column > 0 {
+		at.Column = inner.Column + yamlfix.Indent(holder.Text(), at.Line, e.Text, inner.Line)
+	}
+	return at
+}
+
+// Source gives the file that an entry leads to, a folder's being its kustomization, and the Document in it. Either may be nil.
+func (e *Entry) Source() (*File, *Document) {
+	if e.Folder != nil {
+		return e.Folder.File, e.Folder.Document
+	}
+	return e.File, e.Document
+}
+
+// Keys lists the keys to quote in the entry's file, those in its inline text included.
+func (e *Entry) Keys() []yamlfix.Key {
+	switch file, document := e.Source(); {
+	case file != nil && document != nil:
+		return document.keys(file.Text())
+	case file != nil && e.Folder == nil && e.Role.IsYAML():
+		return file.Report(e.Role.Dialect()).Keys
+	default:
+		return nil
+	}
+}
+
+func (d *Document) keys(text []byte) []yamlfix.Key {
+	keys := slices.Clone(d.Report.Keys)
+	for _, entry := range d.Entries {
+		if entry.IsInline() {
+			keys = append(keys, yamlfix.Within(text, entry.Node, entry.Document.keys([]byte(entry.Text)))...)
+		}
+	}
+	return keys
 }
 
 // checkContent catches a file that is not what its name promises.
@@ -234,24 +273,4 @@ func (g *Graph) cycles() finding.List {
 		}
 	})
 	return found
-}
-
-// Portability says what is to be said of a remote that works here and not in stock kustomize.
-func (e *Entry) Portability() (finding.Finding, bool) {
-	remote := e.Pin.Remote
-	message, fix := "stock kustomize cannot take this spelling", "Write "+remote.String()
-	switch {
-	case remote.Kind == urlparse.Archive || remote.Kind == urlparse.OCI:
-		message, fix = fmt.Sprintf("stock kustomize cannot take %s remotes", remote.Kind), "Hand it the folder from kremote path or kremote vendor."
-	case remote.Kind == urlparse.Git && e.Folder == nil:
-		message, fix = "stock kustomize cannot take a single file from a repository", "Use the file's raw URL there; here, "+remote.String()+" works."
-	case remote.Kind == urlparse.Git && urlparse.IsShortCommit(remote.Ref) && strings.HasPrefix(string(e.Pin.ID), strings.ToLower(remote.Ref)):
-		remote.Ref = string(e.Pin.ID)
-		message, fix = "stock kustomize cannot take a short commit id", "Write "+remote.String()
-	case remote.Stock:
-		return finding.Finding{}, false
-	}
-	found := e.About(fetcher.Faultf(finding.NotPortable, fix, "%s", message))
-	found.Severity = finding.Warning
-	return found, true
 }

@@ -228,3 +228,8 @@ func (in *inspector) excerpt(line int) string {
 	shown := strings.Join(words, " ")
 	return strings.ToValidUTF8(shown[:min(len(shown), longest)], "")
 }
+
+// LooksLikeManifest is a quick test for a Kubernetes object, in YAML or JSON.
+func LooksLikeManifest(text []byte) bool {
+	return bytes.Contains(text, []byte("apiVersion")) && bytes.Contains(text, []byte("kind"))
+}

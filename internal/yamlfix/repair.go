@@ -76,6 +76,11 @@ func Within(file []byte, block *yaml.Node, keys []Key) []Key {
 	return moved
 }
 
+// Indent is how much further to the right a line of a literal block's text stands in the file that holds it.
+func Indent(file []byte, fileLine int, text string, textLine int) int {
+	return max(len(splitLines(file).line(fileLine))-len(splitLines([]byte(text)).line(textLine)), 0)
+}
+
 // MarkKeys makes every key of a rendered resource a string, spelled as it is.
 func MarkKeys(node *yaml.Node) {
 	for i, child := range node.Content {
