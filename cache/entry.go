@@ -154,7 +154,7 @@ func (e *Entry) Adopt(w *Writer, origin string) string {
 		path := filepath.Join(e.store.dir(e.Key), w.name())
 		if os.Rename(b.file.Name(), path) == nil {
 			b.path, b.tail = path, nil
-			e.store.grown.Add(diskSize(b.onDisk))
+			e.store.grown.Add(DiskSize(b.onDisk))
 		}
 	}
 	if b.file != nil && b.path == "" {

@@ -37,7 +37,7 @@ func (s *Store) List() []Info {
 		_ = filepath.WalkDir(dir, func(_ string, file fs.DirEntry, err error) error {
 			if err == nil && !file.IsDir() {
 				if info, err := file.Info(); err == nil {
-					infos[i].Size += diskSize(info.Size())
+					infos[i].Size += DiskSize(info.Size())
 				}
 			}
 			return nil

@@ -142,12 +142,12 @@ func (s *Store) writeFile(path string, content []byte) error {
 		_ = os.Remove(file.Name())
 		return err
 	}
-	s.grown.Add(diskSize(int64(len(content))))
+	s.grown.Add(DiskSize(int64(len(content))))
 	return nil
 }
 
-// diskSize rounds up to whole blocks, since a cache of small files is mostly padding.
-func diskSize(size int64) int64 {
+// DiskSize rounds up to whole blocks, since a cache of small files is mostly padding.
+func DiskSize(size int64) int64 {
 	const block = 4096
 	return (size + block - 1) / block * block
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"syscall"
 
 	"github.com/kustomize-remote/kremote/fetcher"
 )
@@ -17,16 +18,15 @@ type Copy struct {
 	Name       string
 	Content    []byte
 	Executable bool
+	// Source is where EachFile read it.
+	Source Place
 }
 
 // EachFile reads every file below a folder, for a program that reads the disk.
-// A symlink becomes what it leads to; one that leads nowhere, or out of a remote, is left out.
+// A symlink becomes what it leads to; one that leads nowhere, or out of a remote, is left out,
+// as are pipes, devices and what no entry may read.
 func (w *Walker) EachFile(ctx context.Context, dir Place, visit func(Copy) error) error {
-	type source struct {
-		place Place
-		copy  Copy
-	}
-	var sources []source
+	var sources []Copy
 	count := 0
 	var descend func(dir Place, prefix string, ancestors []Place) error
 	descend = func(dir Place, prefix string, ancestors []Place) error {
@@ -37,10 +37,11 @@ func (w *Walker) EachFile(ctx context.Context, dir Place, visit func(Copy) error
 		for _, entry := range entries {
 			place, mode, err := w.Locate(ctx, dir, entry.Name)
 			switch name := path.Join(prefix, entry.Name); {
-			case !fetcher.SafeName(entry.Name) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fetcher.ErrEscapes):
+			case !fetcher.SafeName(entry.Name) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fetcher.ErrEscapes),
+				dir.Mount == nil && (fetcher.Is(err, fetcher.NotAllowed) || errors.Is(err, syscall.ELOOP) || err == nil && w.isSpecial(place)):
 				err = nil
 			case err == nil && mode != fetcher.Dir:
-				sources = append(sources, source{place, Copy{Name: name, Executable: mode == fetcher.Executable}})
+				sources = append(sources, Copy{Name: name, Executable: mode == fetcher.Executable, Source: place})
 			case err == nil && !slices.Contains(ancestors, place):
 				err = descend(place, name, append(ancestors, place))
 			}
@@ -54,14 +55,14 @@ func (w *Walker) EachFile(ctx context.Context, dir Place, visit func(Copy) error
 	if err == nil && dir.Mount != nil {
 		paths := make([]string, len(sources))
 		for i, s := range sources {
-			paths[i] = s.place.Path
+			paths[i] = s.Source.Path
 		}
 		err = dir.Mount.Tree.Prefetch(ctx, paths)
 	}
 	var total int64
 	for i := 0; i < len(sources) && err == nil; i++ {
-		file := sources[i].copy
-		file.Content, err = w.readOnce(ctx, sources[i].place)
+		file := sources[i]
+		file.Content, err = w.readOnce(ctx, file.Source)
 		if total += int64(len(file.Content)); total > w.Limits.UnpackedSize {
 			return w.Limits.UnpacksTooLarge()
 		}
@@ -70,6 +71,11 @@ func (w *Walker) EachFile(ctx context.Context, dir Place, visit func(Copy) error
 		}
 	}
 	return err
+}
+
+func (w *Walker) isSpecial(place Place) bool {
+	found, _ := w.locateOnDisk("", place.Path)
+	return !found.mode.IsDir() && !found.mode.IsRegular()
 }
 
 // WriteTo writes the file below root, which no name can lead out of.

@@ -99,11 +99,17 @@ func (r reader) readKustomization() {
 	for _, root := range r.document.Nodes {
 		r.readFields(root, kustomizationFields)
 		home := yamlfix.Field(yamlfix.Field(root, "helmGlobals"), "chartHome")
+		// Without helmGlobals, the last chartHome of the old field holds for every chart.
+		for _, old := range yamlfix.Select(root, "helmChartInflationGenerator", "[]", "chartHome") {
+			if globals := yamlfix.Field(root, "helmGlobals"); yamlfix.Text(old) != "" && (globals == nil || globals.Kind != yaml.MappingNode) {
+				home = old
+			}
+		}
 		for _, chart := range yamlfix.Select(root, "helmCharts", "[]") {
 			r.readChart(chart, home, "name", "version", "repo", "valuesFile")
 		}
 		for _, chart := range yamlfix.Select(root, "helmChartInflationGenerator", "[]") {
-			r.readChart(chart, cmp.Or(home, yamlfix.Field(chart, "chartHome")), "chartName", "chartVersion", "chartRepoUrl", "values")
+			r.readChart(chart, home, "chartName", "chartVersion", "chartRepoUrl", "values")
 		}
 		if yamlfix.Field(root, "openapi") != nil {
 			r.note(func() { r.graph.SetsSchema = true })
@@ -179,7 +185,7 @@ func (r reader) readChart(node, home *yaml.Node, nameField, versionField, repoFi
 	text := func(name string) string { return yamlfix.Text(yamlfix.Field(node, name)) }
 	chart := Chart{
 		Name: text(nameField), Version: text(versionField), Repo: text(repoField), Devel: text("devel") == "true",
-		Home: cmp.Or(yamlfix.Text(home), "charts"), HomeNode: home, Position: r.positionOf(node),
+		Home: cmp.Or(yamlfix.Text(home), "charts"), HomeNode: home, RepoNode: yamlfix.Field(node, repoField), Position: r.positionOf(node),
 	}
 	r.note(func() { r.graph.UsesTools = true })
 	dir, mode, err := r.locate(r.ctx, r.from.Place, chart.Path())
@@ -191,6 +197,24 @@ func (r reader) readChart(node, home *yaml.Node, nameField, versionField, repoFi
 		}
 	}
 	r.document.Charts = append(r.document.Charts, chart)
+}
+
+// NeedsPulling reports whether helm would download the chart.
+func (c Chart) NeedsPulling() bool { return c.Dir == nil && c.Repo != "" }
+
+// OfflineFault is the error for a chart that needs pulling when no request may be made.
+func (c Chart) OfflineFault() error {
+	return fetcher.Faultf(fetcher.Offline, "With the network on, write a copy that has its charts with kremote vendor.",
+		"the chart %s is not at %q, and --offline forbids pulling it", c.Name, c.Path())
+}
+
+// DataKey is the key under which a generator takes the entry's file.
+func (e *Entry) DataKey() string {
+	name := e.Text
+	if e.Pin != nil {
+		name, _, _ = strings.Cut(name, "?")
+	}
+	return cmp.Or(e.Key, path.Base(name))
 }
 
 // Path is where kustomize looks for the chart, relative to the kustomization.

@@ -124,6 +124,7 @@ type Chart struct {
 	// Home is chartHome as written, and HomeNode where, if it is.
 	Home     string
 	HomeNode *yaml.Node
+	RepoNode *yaml.Node
 	// Dir is the chart's folder if it is there already, and Err why not.
 	Dir      *Place
 	Err      error

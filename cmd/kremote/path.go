@@ -1,0 +1,87 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/kustomize-remote/kremote/cmd/internal/cli"
+	"github.com/kustomize-remote/kremote/internal/localtree"
+	"github.com/kustomize-remote/kremote/internal/walk"
+)
+
+func init() { commands = append(commands, newPathCommand) }
+
+func newPathCommand() *cobra.Command {
+	var flags treeFlags
+	cmd := &cobra.Command{
+		Use:   "path URL|DIR",
+		Short: "Print a folder that any kustomize or kubectl builds with no network",
+		Long: "Print a folder in the cache that holds the kustomization and everything it leads to, or for a file's URL, that file.\n" +
+			"The same content has the same path, and it stays for 24 hours from the last time it was printed.",
+		Example: "  kubectl apply -k \"$(kremote path overlays/prod)\"",
+		Args:    cli.Arguments(cobra.ExactArgs(1)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var path string
+			err := flags.walk(cmd, args[0], func(session *cli.Session, walker *walk.Walker) (err error) {
+				path, err = localtree.Lease(cmd.Context(), walker, session.Cache, args[0], flags.treeOptions())
+				return err
+			})
+			if err == nil {
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), path)
+			}
+			return err
+		},
+	}
+	flags.add(cmd.Flags())
+	return cmd
+}
+
+// walkFlags are the flags of a command that follows a kustomization and does not render it.
+type walkFlags struct {
+	*cli.Options
+	restrictor string
+}
+
+func (f *walkFlags) add(flags *pflag.FlagSet) {
+	f.Options = cli.NewOptions()
+	f.AddClientFlags(flags)
+	flags.StringVar(&f.restrictor, "load-restrictor", types.LoadRestrictionsRootOnly.String(),
+		"with "+types.LoadRestrictionsNone.String()+", a local kustomization may name files outside its folder")
+}
+
+// walk calls work in a session, which is over when it returns.
+func (f *walkFlags) walk(cmd *cobra.Command, target string, work func(*cli.Session, *walk.Walker) error) error {
+	anywhere := f.restrictor == types.LoadRestrictionsNone.String() || f.restrictor == "none"
+	if !anywhere && f.restrictor != types.LoadRestrictionsRootOnly.String() {
+		return cli.Misusef("--load-restrictor must be %s or %s", types.LoadRestrictionsRootOnly, types.LoadRestrictionsNone)
+	}
+	session, err := f.Open(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	defer session.ReportUsage()
+	walker := session.NewWalker(target)
+	walker.LoadAnywhere = anywhere
+	return work(session, walker)
+}
+
+// treeFlags are the flags that path and vendor share.
+type treeFlags struct {
+	walkFlags
+	tree localtree.Options
+}
+
+func (f *treeFlags) add(flags *pflag.FlagSet) {
+	f.walkFlags.add(flags)
+	flags.StringVar(&f.tree.Helm, "helm-command", "helm", "the `program` that pulls charts; if empty, whoever builds the tree pulls them")
+	flags.BoolVar(&f.tree.OldKubectl, "old-kubectl", false, "list folders under bases, as kubectl before 1.21 needs")
+}
+
+func (f *treeFlags) treeOptions() localtree.Options {
+	f.tree.Offline = f.Policy.Offline
+	return f.tree
+}
