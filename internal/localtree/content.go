@@ -1,7 +1,9 @@
 package localtree
 
 import (
+	"bytes"
 	"slices"
+	"strings"
 
 	yaml "go.yaml.in/yaml/v3"
 
@@ -25,7 +27,7 @@ func (l *layout) contentOf(entry *walk.Entry) []byte {
 	}
 	// Helm resolves anchors itself.
 	if !report.Anchored || dialect == yamlfix.Values {
-		return yamlfix.Quote(file.Text(), report.Keys)
+		return quoteYesAndNo(yamlfix.Quote(file.Text(), report.Keys))
 	}
 	documents := yamlfix.Parse(file.Text(), dialect).Documents
 	for i, document := range documents {
@@ -33,6 +35,18 @@ func (l *layout) contentOf(entry *walk.Entry) []byte {
 	}
 	text, err := yamlfix.Encode(documents)
 	l.fail(entry.Position, err)
+	return quoteYesAndNo(text)
+}
+
+// quoteYesAndNo quotes the keys that are strings today, and booleans to the YAML 1.1 parser of an old kubectl.
+func quoteYesAndNo(text []byte) []byte {
+	for beforeColon := range bytes.SplitSeq(text, []byte(":")) {
+		beforeColon = bytes.TrimRight(beforeColon, " ")
+		word := beforeColon[bytes.LastIndexAny(beforeColon, " \n{,")+1:]
+		if len(word) <= 3 && slices.Contains([]string{"y", "n", "yes", "no", "on", "off"}, strings.ToLower(string(word))) {
+			return yamlfix.Quote(text, yamlfix.Inspect(text, yamlfix.Values).Keys)
+		}
+	}
 	return text
 }
 
