@@ -82,7 +82,7 @@ func (b *buildCommand) build(ctx context.Context, request build.Request) (*rende
 		return nil, err
 	}
 	defer session.Close()
-	builder := &build.Builder{Walker: session.NewWalker(request.Target)}
+	builder := &build.Builder{Walker: session.NewWalker(request.Target), Guesser: session.NewGuesser(request.Target)}
 	if !b.alwaysRender {
 		builder.Cache = &rendercache.Cache{Store: session.Cache, CheckoutSettings: func() (string, error) {
 			config, err := session.Config()

@@ -8,7 +8,6 @@ import (
 	"context"
 	"encoding/json"
 	"strings"
-	"sync"
 
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
@@ -22,6 +21,9 @@ import (
 // Builder builds kustomizations.
 type Builder struct {
 	Walker *walk.Walker
+	// Guesser, if set, walks what the cache last knew, with no request. While Walker
+	// waits for the origins, that is rendered, and used if Walker finds the very same.
+	Guesser *walk.Walker
 	// Cache is nil to render every time.
 	Cache *rendercache.Cache
 }
@@ -38,49 +40,71 @@ type Request struct {
 
 // Build gives the same bytes as stock kustomize. Its error is a finding.List, unless ctx was cancelled.
 func (b *Builder) Build(ctx context.Context, request Request) (*rendercache.Result, error) {
+	reserveVariables()
 	b.Walker.LoadAnywhere = request.Options.LoadRestrictions != types.LoadRestrictionsRootOnly
 	var slot *rendercache.Slot
 	if b.Cache != nil {
-		settings, _ := json.Marshal([]any{request.Options, request.Split})
+		settings, _ := json.Marshal(struct {
+			*krusty.Options
+			Split bool
+		}{request.Options, request.Split})
 		slot = b.Cache.Slot(ctx, b.Walker, request.Target, string(settings))
 		if result, hit := slot.Load(ctx); hit {
 			return result, nil
 		}
 	}
 
-	// Parsing the built-in schema is a tenth of a second that most builds need, and the network leaves a core idle.
-	var warming sync.WaitGroup
-	b.Walker.Waiting = sync.OnceFunc(func() { warming.Go(func() { openapi.Schema() }) })
+	// If only a remote has changed since a stored render, the last answers are known to be wrong.
+	idle := b.useIdleTime(ctx, request, slot == nil || !slot.RemotesChanged)
 	graph := b.Walker.Walk(ctx, request.Target, walk.Base)
-	request.Walked()
+	if request.Walked != nil {
+		request.Walked()
+	}
+	outcome := idle.finish(graph)
+	if outcome == nil && ctx.Err() == nil {
+		outcome = newRenderer(b.Walker, graph, request).run(ctx)
+	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	if len(graph.Findings(walk.Hazards).Blocking()) > 0 {
-		return nil, graph.Findings(walk.Everything).Errors()
+	if outcome.repeatable && slot != nil {
+		slot.Save(ctx, graph, outcome.result)
 	}
-	if graph.SetsSchema {
-		warming.Wait()
+	return outcome.result, outcome.err
+}
+
+// outcome is how the render of one graph ended.
+type outcome struct {
+	result *rendercache.Result
+	err    error
+	// repeatable is true if the graph's inputs alone gave the result.
+	repeatable bool
+}
+
+func newRenderer(walker *walk.Walker, graph *walk.Graph, request Request) *renderer {
+	return &renderer{walker: walker, graph: graph, request: request, names: strings.NewReplacer()}
+}
+
+func (r *renderer) run(ctx context.Context) *outcome {
+	if len(r.graph.Findings(walk.Hazards).Blocking()) > 0 {
+		return &outcome{err: r.graph.Findings(walk.Everything).Errors()}
+	}
+	if r.graph.SetsSchema {
 		openapi.ResetOpenAPI()
 	}
-
 	// The render is one goroutine's work, so the checks run beside it.
 	checked := make(chan finding.List, 1)
-	go func() { checked <- graph.Findings(walk.Content) }()
-	r := &renderer{walker: b.Walker, graph: graph, request: request, names: strings.NewReplacer()}
+	go func() { checked <- r.graph.Findings(walk.Content) }()
+	defer giveHeadroom(r.graph)()
 	result, err := r.renderRepairing(ctx)
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	if ctx.Err() != nil || r.abandoned.Load() {
+		return &outcome{err: context.Canceled}
 	}
-	findings := <-checked
-	if blocking := append(findings.Blocking(), r.conflicts...); len(blocking) > 0 {
-		return nil, blocking.Sorted()
+	if blocking := append((<-checked).Blocking(), r.conflicts...); len(blocking) > 0 {
+		return &outcome{err: blocking.Sorted()}
 	}
 	if err != nil {
-		return nil, r.explain(err)
+		return &outcome{err: r.explain(err)}
 	}
-	if slot != nil && r.repeatable() {
-		slot.Save(ctx, graph, result)
-	}
-	return result, nil
+	return &outcome{result: result, repeatable: !r.tools && !r.unforeseen}
 }

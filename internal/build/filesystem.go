@@ -38,6 +38,9 @@ type world struct {
 
 // locate turns a path of kustomize's into a place. root is the path of the place's mount.
 func (w *world) locate(name string) (place walk.Place, mode fetcher.Mode, root string, err error) {
+	if w.abandoned.Load() {
+		return walk.Place{}, 0, "", context.Canceled
+	}
 	inside, isClone := strings.CutPrefix(name, w.cloneRoot+string(filepath.Separator))
 	if !isClone || w.cloneRoot == "" {
 		place, mode, err = w.walker.Locate(w.ctx, w.walker.WorkDir(), name)

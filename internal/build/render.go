@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
@@ -35,11 +36,11 @@ type renderer struct {
 	unforeseen bool
 	fault      *fetcher.Fault
 	conflicts  finding.List
+	// abandoned makes kustomize's next read fail, which is the only way to stop it.
+	abandoned atomic.Bool
 	// names maps what kustomize was told to what the user wrote.
 	names *strings.Replacer
 }
-
-func (r *renderer) repeatable() bool { return !r.tools && !r.unforeseen }
 
 func (r *renderer) renderRepairing(ctx context.Context) (*rendercache.Result, error) {
 	result, err := r.render(ctx, false)
@@ -102,18 +103,21 @@ func (r *renderer) render(ctx context.Context, repair bool) (*rendercache.Result
 			}
 		}()
 		resources, err := krusty.MakeKustomizer(&options).Run(w, p.target)
-		if err == nil {
+		if err == nil && !r.abandoned.Load() {
 			result, err = emit(resources, r.request.Split)
 		}
 		done <- err
 	}()
 	select {
 	case <-ctx.Done(): // kustomize cannot be stopped; the process is about to end.
-		stopTools("self")
+		r.abandoned.Store(true)
+		s.shut()
 		return nil, ctx.Err()
 	case err = <-done:
 	}
-	restore()
+	if restore(); r.abandoned.Load() {
+		return nil, context.Canceled
+	}
 	if r.names = w.userNames(); r.fault != nil || err != nil {
 		return nil, cmp.Or(err, error(r.fault))
 	}

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/kustomize-remote/kremote/cache"
 	"github.com/kustomize-remote/kremote/fetcher"
@@ -30,14 +31,29 @@ func (s *seams) restore() {
 	}
 }
 
+// shut is for a render that goes on while the process ends. The seams stay, so that it
+// cannot reach the real git or network, and with its folder gone it can leave nothing behind.
+func (s *seams) shut() {
+	s.undo = nil
+	stopTools("self")
+	// kustomize may add a folder while we remove the others.
+	for try := 0; try < 10 && s.dir != "" && os.RemoveAll(s.dir) != nil; try++ {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// reserveVariables creates the seams' variables before anything runs beside a render.
+// In the C library, adding or removing one races with a name lookup; changing one does not.
+func reserveVariables() {
+	for _, name := range []string{standin.DirVariable, standin.ParentVariable, standin.GitVariable, quotingHelmVariable, "TMPDIR", "PATH"} {
+		_ = os.Setenv(name, os.Getenv(name))
+	}
+}
+
 func (s *seams) setenv(name, value string) {
-	previous, wasSet := os.LookupEnv(name)
+	previous := os.Getenv(name)
 	_ = os.Setenv(name, value)
-	s.undo = append(s.undo, func() {
-		if _ = os.Unsetenv(name); wasSet {
-			_ = os.Setenv(name, previous)
-		}
-	})
+	s.undo = append(s.undo, func() { _ = os.Setenv(name, previous) })
 }
 
 func (s *seams) serveHTTP(transport http.RoundTripper) {

@@ -54,6 +54,9 @@ type Cache struct {
 // Slot is the place of one target and its flags.
 type Slot struct {
 	*Cache
+	// RemotesChanged is set by a Load that found the local inputs as they were, and no output.
+	RemotesChanged bool
+
 	walker *walk.Walker
 	root   string
 	// first finds the first note. It is empty if this build cannot be cached.
@@ -122,6 +125,7 @@ func (s *Slot) Load(ctx context.Context) (*Result, bool) {
 		if !ok || !s.readJSON(second, &remotes) {
 			continue
 		}
+		s.RemotesChanged = true
 		if third, ok := s.third(ctx, second, remotes); ok {
 			if note, ok := s.Store.Unseal(third); ok {
 				return decodeResult(note), true

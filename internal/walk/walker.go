@@ -33,8 +33,8 @@ type Walker struct {
 	Granted string
 	// Relock, if set, decides which lock to use, given the target's own or the reason that it is unreadable.
 	Relock func(found *lockfile.Lock, err error) (*lockfile.Lock, error)
-	// Waiting, if set, is called when a walk comes upon a remote.
-	Waiting func()
+	// Following, if set, is called for each patch and each remote as a walk comes upon it.
+	Following func(entry *Entry, isRemote bool)
 
 	located   memo.Map[string, located]
 	files     memo.Map[Place, *File]
@@ -122,6 +122,9 @@ func (r *run) spawn(l *lane, task func()) {
 
 func (r *run) followAll(document *Document, l *lane) {
 	for _, entry := range document.Entries {
+		if entry.Role == Patch && r.Following != nil {
+			r.Following(entry, false)
+		}
 		if entry.Document != nil {
 			r.followAll(entry.Document, l)
 		} else {
@@ -165,8 +168,8 @@ func (r *run) follow(entry *Entry, l *lane) {
 			r.lanes[repo] = l
 		}
 	})
-	if r.Waiting != nil {
-		r.Waiting()
+	if r.Following != nil {
+		r.Following(entry, true)
 	}
 	r.spawn(l, func() {
 		found, err := r.settleEntry(entry, parsed)

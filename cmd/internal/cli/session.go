@@ -71,6 +71,15 @@ func (s *Session) NewWalker(target string) *walk.Walker {
 	}
 }
 
+// NewGuesser is NewWalker for what the cache last knew. It makes no request and checks
+// no access, so nothing that it reads may be shown until the session's own walk has read the same.
+func (s *Session) NewGuesser(target string) *walk.Walker {
+	offline := &direct.Fetcher{Cache: s.Cache, Pool: s.Pool, Config: s.Config, Timeout: s.Timeout, Policy: direct.Policy{Offline: true}}
+	walker := s.NewWalker(target)
+	walker.Source = offline.Session(auth.Ambient(child.Env{}))
+	return walker
+}
+
 func leaseAround(store *cache.Store, target string) string {
 	leases, leasesErr := filepath.EvalSymlinks(filepath.Join(store.Root(), string(cache.PathKind)))
 	absolute, _ := filepath.Abs(target)
