@@ -55,6 +55,7 @@ func (b *buildCommand) run(cmd *cobra.Command, args []string) error {
 		Target:  append(args, filesys.SelfDir)[0],
 		Options: kustomizebuild.HonorKustomizeFlags(krusty.MakeDefaultOptions(), cmd.Flags()),
 		Split:   output != "" && disk.IsDir(output),
+		Offline: b.options.Policy.Offline,
 	}
 	result, err := b.build(cmd.Context(), request)
 	if err != nil {
@@ -82,7 +83,7 @@ func (b *buildCommand) build(ctx context.Context, request build.Request) (*rende
 		return nil, err
 	}
 	defer session.Close()
-	builder := &build.Builder{Walker: session.NewWalker(request.Target), Guesser: session.NewGuesser(request.Target)}
+	builder := &build.Builder{Walker: session.NewWalker(request.Target), LastKnown: session.LastKnown()}
 	if !b.alwaysRender {
 		builder.Cache = &rendercache.Cache{Store: session.Cache, CheckoutSettings: func() (string, error) {
 			config, err := session.Config()

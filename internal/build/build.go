@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
+	"github.com/kustomize-remote/kremote/fetcher"
 	"github.com/kustomize-remote/kremote/internal/finding"
 	"github.com/kustomize-remote/kremote/internal/rendercache"
 	"github.com/kustomize-remote/kremote/internal/walk"
@@ -21,9 +22,9 @@ import (
 // Builder builds kustomizations.
 type Builder struct {
 	Walker *walk.Walker
-	// Guesser, if set, walks what the cache last knew, with no request. While Walker
-	// waits for the origins, that is rendered, and used if Walker finds the very same.
-	Guesser *walk.Walker
+	// LastKnown, if set, answers from the cache with no request. While Walker waits
+	// for the origins, its answers are rendered, and used if Walker finds the very same.
+	LastKnown fetcher.Source
 	// Cache is nil to render every time.
 	Cache *rendercache.Cache
 }
@@ -34,6 +35,8 @@ type Request struct {
 	Options *krusty.Options
 	// Split asks for a file for each resource, as -o DIR does.
 	Split bool
+	// Offline keeps helm from pulling a chart.
+	Offline bool
 	// Walked, if set, is called once everything is fetched.
 	Walked func()
 }
@@ -88,6 +91,9 @@ func newRenderer(walker *walk.Walker, graph *walk.Graph, request Request) *rende
 func (r *renderer) run(ctx context.Context) *outcome {
 	if len(r.graph.Findings(walk.Hazards).Blocking()) > 0 {
 		return &outcome{err: r.graph.Findings(walk.Everything).Errors()}
+	}
+	if missing := r.chartsToPull(); r.request.Offline && len(missing) > 0 {
+		return &outcome{err: missing}
 	}
 	if r.graph.SetsSchema {
 		openapi.ResetOpenAPI()

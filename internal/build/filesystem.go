@@ -43,7 +43,7 @@ func (w *world) locate(name string) (place walk.Place, mode fetcher.Mode, root s
 	}
 	inside, isClone := strings.CutPrefix(name, w.cloneRoot+string(filepath.Separator))
 	if !isClone || w.cloneRoot == "" {
-		place, mode, err = w.walker.Locate(w.ctx, w.walker.WorkDir(), name)
+		place, mode, err = w.locateOnDisk(name)
 		return place, mode, "", w.record(err)
 	}
 	folder, rest, _ := strings.Cut(filepath.ToSlash(inside), "/")
@@ -55,10 +55,19 @@ func (w *world) locate(name string) (place walk.Place, mode fetcher.Mode, root s
 	place, mode, err = w.walker.Locate(w.ctx, walk.Place{Mount: mount}, rest)
 	if errors.Is(err, fs.ErrNotExist) && w.tools {
 		// Helm unpacks a chart that it pulled into the clone.
-		place, mode, err = w.walker.Locate(w.ctx, w.walker.WorkDir(), name)
+		place, mode, err = w.locateOnDisk(name)
 		return place, mode, "", err
 	}
 	return place, mode, root, w.record(err)
+}
+
+func (w *world) locateOnDisk(name string) (walk.Place, fetcher.Mode, error) {
+	place, mode, err := w.walker.Locate(w.ctx, w.walker.WorkDir(), name)
+	if errors.Is(err, fs.ErrNotExist) && w.tools {
+		// The walker remembers an absence, which helm or a plugin may have ended since.
+		return w.walker.Afresh(nil).Locate(w.ctx, w.walker.WorkDir(), name)
+	}
+	return place, mode, err
 }
 
 func (w *world) mountAt(root string) (*walk.Mount, error) {
@@ -110,6 +119,9 @@ func (w *world) ReadFile(name string) ([]byte, error) {
 		return nil, w.record(err)
 	}
 	w.unforeseen = w.unforeseen || !w.graph.Saw(place)
+	if content, changed := w.changedByTools(file); changed {
+		return content, nil
+	}
 	// A kustomization may be a generator's input as well, and then keeps its bytes.
 	isKustomization := w.entering
 	if w.entering = false; isKustomization {

@@ -28,9 +28,9 @@ type idleWork struct {
 func (b *Builder) useIdleTime(ctx context.Context, request Request, mayGuess bool) *idleWork {
 	idle := &idleWork{walked: make(chan struct{})}
 	guess := idle.once(func() {
-		if b.Guesser != nil && mayGuess {
-			b.Guesser.LoadAnywhere = b.Walker.LoadAnywhere
-			idle.render(ctx, newRenderer(b.Guesser, b.Guesser.Walk(ctx, request.Target, walk.Base), request))
+		if b.LastKnown != nil && mayGuess {
+			walker := b.Walker.Afresh(b.LastKnown)
+			idle.render(ctx, newRenderer(walker, walker.Walk(ctx, request.Target, walk.Base), request))
 		}
 	})
 	// A strategic-merge patch needs kustomize's built-in schema, which takes about a round trip to parse.

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path"
 
+	"github.com/kustomize-remote/kremote/internal/finding"
 	"github.com/kustomize-remote/kremote/internal/walk"
 	"github.com/kustomize-remote/kremote/internal/yamlfix"
 )
@@ -60,6 +61,39 @@ func (r *renderer) copyForTools(ctx context.Context, mount *walk.Mount, dir stri
 		}
 	}
 	return nil
+}
+
+// chartsToPull has a finding for each chart that helm would download.
+func (r *renderer) chartsToPull() finding.List {
+	var found finding.List
+	r.graph.Each(func(entry *walk.Entry, _ []*walk.Entry) {
+		document := entry.Document
+		if entry.Folder != nil {
+			document = entry.Folder.Document
+		}
+		for i := 0; document != nil && i < len(document.Charts); i++ {
+			if chart := document.Charts[i]; chart.NeedsPulling() {
+				missing := finding.Of(chart.OfflineFault())
+				missing.Position = chart.Position
+				found = append(found, missing)
+			}
+		}
+	})
+	return found.Sorted()
+}
+
+// changedByTools gives what is now in a local file, if helm or a plugin has written to it since the walk.
+func (w *world) changedByTools(file *walk.File) ([]byte, bool) {
+	if !w.tools || file.Mount != nil {
+		return nil, false
+	}
+	disk := w.walker.Afresh(nil)
+	if place, _, err := disk.Locate(w.ctx, disk.WorkDir(), file.Path); err == nil {
+		if now, err := disk.Read(w.ctx, place); err == nil {
+			return now.Content, !bytes.Equal(now.Content, file.Content)
+		}
+	}
+	return nil, false
 }
 
 // The second render of a build that failed on a key runs helm through this

@@ -17,6 +17,8 @@ import (
 	"github.com/kustomize-remote/kremote/internal/yamlfix"
 )
 
+var errOnlyOnce = errors.New("a pipe or a device can be read only once")
+
 type located struct {
 	path string
 	mode fs.FileMode
@@ -56,6 +58,9 @@ func (w *Walker) locateOnDisk(dir, text string) (located, error) {
 		}
 		if err != nil {
 			return located{}, err
+		}
+		if w.rereading && !info.IsDir() && !info.Mode().IsRegular() {
+			return located{}, errOnlyOnce
 		}
 		// A pipe, such as /dev/stdin, has no real path.
 		if info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0 {

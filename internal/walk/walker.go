@@ -36,11 +36,17 @@ type Walker struct {
 	// Following, if set, is called for each patch and each remote as a walk comes upon it.
 	Following func(entry *Entry, isRemote bool)
 
+	rereading bool
 	located   memo.Map[string, located]
 	files     memo.Map[Place, *File]
 	mounts    memo.Map[fetcher.Tree, *Mount]
 	cwd       memo.Map[struct{}, string]
 	forbidden memo.Map[struct{}, []string]
+}
+
+// Afresh gives a walker with the same rules that remembers nothing. It refuses a pipe, whose content is this one's.
+func (w *Walker) Afresh(source fetcher.Source) *Walker {
+	return &Walker{Source: source, Limits: w.Limits, LoadAnywhere: w.LoadAnywhere, Forbidden: w.Forbidden, Granted: w.Granted, rereading: true}
 }
 
 // WorkDir is the folder that a target is relative to.

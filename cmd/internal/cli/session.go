@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/kustomize-remote/kremote/cache"
+	"github.com/kustomize-remote/kremote/fetcher"
 	"github.com/kustomize-remote/kremote/fetcher/auth"
 	"github.com/kustomize-remote/kremote/fetcher/child"
 	"github.com/kustomize-remote/kremote/fetcher/direct"
@@ -71,13 +72,11 @@ func (s *Session) NewWalker(target string) *walk.Walker {
 	}
 }
 
-// NewGuesser is NewWalker for what the cache last knew. It makes no request and checks
-// no access, so nothing that it reads may be shown until the session's own walk has read the same.
-func (s *Session) NewGuesser(target string) *walk.Walker {
+// LastKnown is the Source of what the cache last knew. It makes no request and checks
+// no access, so nothing from it may be shown until the session itself has given the same.
+func (s *Session) LastKnown() fetcher.Source {
 	offline := &direct.Fetcher{Cache: s.Cache, Pool: s.Pool, Config: s.Config, Timeout: s.Timeout, Policy: direct.Policy{Offline: true}}
-	walker := s.NewWalker(target)
-	walker.Source = offline.Session(auth.Ambient(child.Env{}))
-	return walker
+	return offline.Session(auth.Ambient(child.Env{}))
 }
 
 func leaseAround(store *cache.Store, target string) string {
