@@ -2,7 +2,9 @@ package argocd
 
 import (
 	"context"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,30 +18,40 @@ const parallelChecks = 16
 // PinFunc asks the origin what a remote is now, anew on every call, with no credential but the operator's.
 type PinFunc func(ctx context.Context, remote urlparse.Remote) (fetcher.Pin, error)
 
-func (pin PinFunc) checkAll(ctx context.Context, remotes []Remote, now func() time.Time) sightings {
-	found := make([]sighting, len(remotes))
+// checkAll starts no check once an interval is over, so that a host that hangs cannot hold up the refreshes
+// for the others. What is left keeps its last sighting, and comes first in the next round.
+func (w *Watcher) checkAll(ctx context.Context, remotes []Remote, last sightings) sightings {
+	slices.SortFunc(remotes, func(x, y Remote) int { return last[x].started.Compare(last[y].started) })
+	deadline, seen := w.now().Add(w.options.Interval), sightings{}
+	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(parallelChecks)
 	for i, remote := range remotes {
 		group.Go(func() error {
-			found[i] = pin.check(ctx, remote, now())
+			s, known := last[remote]
+			if now := w.now(); i < parallelChecks || now.Before(deadline) {
+				s, known = w.pin.check(ctx, remote, now), true
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if known {
+				seen[remote] = s
+			}
 			return nil
 		})
 	}
 	_ = group.Wait()
-	seen := make(sightings, len(remotes))
-	for i, remote := range remotes {
-		seen[remote] = found[i]
-	}
 	return seen
 }
 
+// holdsToken reports whether the URL lost a secret that its origin needs.
+func (r Remote) holdsToken() bool { return strings.Contains(r.URL.Parts().Query, "=REDACTED") }
+
 func (pin PinFunc) check(ctx context.Context, remote Remote, now time.Time) sighting {
-	parts := remote.URL.Parts()
-	if strings.Contains(parts.Query, "=REDACTED") {
-		return sighting{err: fetcher.Faultf(fetcher.AuthFailed, "Name the file through its repository: REPO//PATH?ref=REF.",
-			"its URL holds a token, which the daemon is not told")}
+	if remote.holdsToken() {
+		return sighting{started: now}
 	}
+	parts := remote.URL.Parts()
 	// The daemon has no ssh key. A forge serves the same repository over HTTPS, where it may have a credential.
 	if host := strings.TrimSuffix(parts.Host, ":22"); parts.Scheme == urlparse.SSH && !strings.Contains(host, ":") {
 		parts = urlparse.Parts{Scheme: urlparse.HTTPS, Host: host, Path: "/" + strings.TrimPrefix(parts.Path, "/")}
@@ -54,7 +66,9 @@ func (u *use) obstacle(s sighting) *fetcher.Fault {
 	// Without a credential, a private file's URL may give a sign-in page.
 	signInPage := s.err == nil && u.Kind == urlparse.File && u.Private && !s.private
 	switch {
-	case signInPage, u.Private && fetcher.Is(s.err, fetcher.AuthFailed, fetcher.NotFound, fetcher.HTMLResponse) && !s.started.IsZero():
+	case u.holdsToken():
+		return fetcher.Faultf(fetcher.AuthFailed, "Name the file through its repository: REPO//PATH?ref=REF.", "its URL holds a token, which the daemon is not told")
+	case signInPage, u.Private && fetcher.Is(s.err, fetcher.AuthFailed, fetcher.NotFound, fetcher.HTMLResponse):
 		return fetcher.Faultf(fetcher.AuthFailed, "Add one to the daemon's --credentials-file.", "it is private, and the daemon has no credential that can read it")
 	case fetcher.Is(s.err, fetcher.NotAllowed) && !u.URL.IsHTTP():
 		return fetcher.Faultf(fetcher.NotAllowed, "Use the repository's https URL, and allow its origin.", "%v", s.err)

@@ -60,7 +60,9 @@ func (w *Watcher) Status() (status Status) {
 		defer w.mu.Unlock()
 		status = Status{Apps: []AppStatus{}, Checked: w.checked, Refreshes: w.refreshes, Failures: w.failures, Problem: w.storeProblem}
 		for name, a := range apps {
-			status.Apps = append(status.Apps, a.status(name, w.seen, w.refusals[name]))
+			if app := a.status(name, w.seen, w.refusals[name]); len(app.Remotes) > 0 {
+				status.Apps = append(status.Apps, app)
+			}
 		}
 	})
 	slices.SortFunc(status.Apps, func(x, y AppStatus) int { return cmp.Compare(x.Name, y.Name) })

@@ -19,7 +19,7 @@ const (
 	// graceRounds keeps a new application that Kubernetes does not have: Argo CD builds one before it creates it.
 	graceRounds = 5
 	// savePause gathers the reports of a burst of builds into one write.
-	savePause = time.Second
+	savePause = 10 * time.Second
 )
 
 // Watcher checks the remotes that builds have reported, and refreshes the applications that are behind.
@@ -110,7 +110,7 @@ func (w *Watcher) round(ctx context.Context) {
 	w.forgetOld(ctx)
 	var remotes []Remote
 	w.ledger.read(func(apps list) { remotes = apps.remotes() })
-	seen := w.pin.checkAll(ctx, remotes, w.now)
+	seen := w.checkAll(ctx, remotes, w.seen)
 	if ctx.Err() != nil {
 		return
 	}
