@@ -137,8 +137,8 @@ func (e *Entry) scan() {
 func (e *Entry) hold() {
 	if e.lock == nil {
 		e.lock = folderLock(e.store.dir(e.Key))
-		_, _ = e.lock.TryRLock()
 	}
+	_, _ = e.lock.TryRLock() // If it is being evicted, the bundles that we open stay readable.
 }
 
 // Adopt moves a Writer's objects into the entry. origin labels the entry for
@@ -150,12 +150,15 @@ func (e *Entry) Adopt(w *Writer, origin string) string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	b := w.bundle
-	if w.flush() && b.file.Truncate(b.onDisk) == nil && e.label(origin) == nil {
+	if w.flush() && b.file.Truncate(b.onDisk) == nil && e.create(origin) == nil {
 		path := filepath.Join(e.store.dir(e.Key), w.name())
 		if os.Rename(b.file.Name(), path) == nil {
 			b.path, b.tail = path, nil
 			e.store.grown.Add(DiskSize(b.onDisk))
 		}
+	}
+	if b.path == "" {
+		e.store.lost.Store(true)
 	}
 	if b.file != nil && b.path == "" {
 		_ = os.Remove(b.file.Name())
@@ -168,24 +171,28 @@ func (e *Entry) Adopt(w *Writer, origin string) string {
 	return b.path
 }
 
-func (e *Entry) label(origin string) error {
-	path := filepath.Join(e.store.dir(e.Key), labelFile)
-	if _, err := os.Stat(path); err != nil {
-		if err := e.store.writeFile(path, []byte(origin)); err != nil {
-			return err
-		}
+// create makes the entry's folder, if it has none, and holds it.
+func (e *Entry) create(origin string) error {
+	isNew, err := e.store.label(e.store.dir(e.Key), origin)
+	if err != nil {
+		return err
 	}
 	e.hold()
+	if isNew && e.Key.Kind == GitKind {
+		e.store.noteNewest(e.Key)
+	}
 	return nil
 }
 
-// Siblings lists other entries of the same kind and scope, the most recently used first.
-func (s *Store) Siblings(key Key, most int) []Key {
-	found := slices.DeleteFunc(s.scanKind(key.Kind, string(key.Scope)), func(info Info) bool { return info.Key == key })
-	slices.SortFunc(found, func(a, b Info) int { return b.LastUse.Compare(a.LastUse) })
-	var keys []Key
-	for _, info := range found[:min(len(found), most)] {
-		keys = append(keys, info.Key)
+func (s *Store) label(dir, origin string) (isNew bool, err error) {
+	path := filepath.Join(dir, labelFile)
+	if known, _ := os.ReadFile(path); len(known) > 0 {
+		return false, nil
 	}
-	return keys
+	return true, s.writeFile(path, []byte(origin))
+}
+
+func (s *Store) exists(key Key) bool {
+	_, err := os.Stat(s.dir(key))
+	return err == nil
 }

@@ -2,103 +2,116 @@ package cache
 
 import (
 	"errors"
-	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
+	"strconv"
+	"syscall"
 	"time"
+
+	bolt "go.etcd.io/bbolt"
 )
-
-// Lease is how long a folder that was handed out stays, counted from the last time it was.
-const Lease = 24 * time.Hour
-
-// Info describes an entry on disk.
-type Info struct {
-	Key     Key
-	Origin  string
-	Size    int64
-	LastUse time.Time
-}
-
-// Leased reports whether some other program may still be reading the entry.
-func (i Info) Leased() bool { return i.Key.Kind == PathKind && time.Since(i.LastUse) < Lease }
-
-// List describes every entry, the least recently used first.
-func (s *Store) List() []Info {
-	var infos []Info
-	for _, kind := range kinds {
-		infos = append(infos, s.scanKind(kind, "")...)
-	}
-	for i := range infos {
-		dir := s.dir(infos[i].Key)
-		origin, _ := os.ReadFile(filepath.Join(dir, labelFile))
-		infos[i].Origin = string(origin)
-		_ = filepath.WalkDir(dir, func(_ string, file fs.DirEntry, err error) error {
-			if err == nil && !file.IsDir() {
-				if info, err := file.Info(); err == nil {
-					infos[i].Size += DiskSize(info.Size())
-				}
-			}
-			return nil
-		})
-	}
-	slices.SortFunc(infos, func(a, b Info) int { return a.LastUse.Compare(b.LastUse) })
-	return infos
-}
-
-// scanKind finds entries by name alone, so a file that is not ours is never one.
-func (s *Store) scanKind(kind Kind, prefix string) []Info {
-	if s.root == "" {
-		return nil
-	}
-	var infos []Info
-	files, _ := os.ReadDir(filepath.Join(s.root, string(kind)))
-	for _, file := range files {
-		scope, id, _ := strings.Cut(file.Name(), "-")
-		if !strings.HasPrefix(scope, prefix) || len(scope) != 32 || !ID(id).Valid() || !file.IsDir() {
-			continue
-		}
-		if info, err := file.Info(); err == nil {
-			infos = append(infos, Info{Key: Key{kind, Scope(scope), ID(id)}, LastUse: info.ModTime()})
-		}
-	}
-	return infos
-}
 
 // Maintain writes the index, and evicts if the cache has grown past its size.
 func (s *Store) Maintain() {
-	if s.flush() {
+	s.flushMu.Lock()
+	changed := s.flushRefs()
+	overfull := s.flushSize(changed)
+	s.flushMu.Unlock()
+	if !overfull {
+		return
+	}
+	// One process evicts, and the others do not wait for it.
+	_ = os.Mkdir(s.tempParent(), 0o700)
+	turn := folderLock(s.tempParent())
+	defer turn.Close()
+	if ours, err := turn.TryLock(); ours || err != nil {
 		s.Prune(s.maxSize, nil)
 	}
 }
 
+// The running total spares a build the scan that tells the true size.
+var sizeKey = []byte("size")
+
+func readSize(totals *bolt.Bucket) (size int64, known bool) {
+	size, err := strconv.ParseInt(string(totals.Get(sizeKey)), 10, 64)
+	return size, err == nil
+}
+
+func writeSize(totals *bolt.Bucket, size int64) error {
+	return totals.Put(sizeKey, strconv.AppendInt(nil, size, 10))
+}
+
+// flushSize adds what this process wrote to the total, and reports whether the cache may be past its size.
+func (s *Store) flushSize(used bool) (overfull bool) {
+	grown := s.grown.Swap(0)
+	if grown == 0 {
+		if used {
+			s.view(totalsShard, func(totals *bolt.Bucket) {
+				size, _ := readSize(totals)
+				overfull = size > s.maxSize
+			})
+		}
+		return overfull
+	}
+	err := s.update(totalsShard, func(totals *bolt.Bucket) error {
+		size, known := readSize(totals)
+		if overfull = !known || size+grown > s.maxSize; !known {
+			return nil
+		}
+		return writeSize(totals, size+grown)
+	})
+	// A killed process never added what it wrote, and on a full disk nobody can.
+	return s.sweptUp.Swap(false) || overfull || errors.Is(err, syscall.ENOSPC)
+}
+
+// evictionGoal leaves room, or every later build would scan again.
+func evictionGoal(maxSize int64) int64 { return maxSize - maxSize/10 }
+
+// NoLimit is the size with which Prune removes only what it is told to.
+const NoLimit = math.MaxInt64
+
 // Prune removes the entries that doomed picks, and then the least recently used
 // until the rest fit in maxSize. It spares what is in use or leased.
 func (s *Store) Prune(maxSize int64, doomed func(Info) bool) (removed []Info) {
-	if s.root == "" {
+	if _, err := os.Stat(s.root); err != nil {
 		return nil
 	}
-	sweep(filepath.Join(s.root, "tmp"), "process-", time.Second)
-	infos := s.List()
+	sweep(s.tempParent(), tempPrefix, time.Second)
+	var before int64
+	s.view(totalsShard, func(totals *bolt.Bucket) { before, _ = readSize(totals) })
 	var size int64
-	for _, info := range infos {
-		size += info.Size
-	}
-	if size > maxSize {
-		maxSize -= maxSize / 10 // Leave room, or every later build would scan again.
-	}
-	gone := map[Key]bool{}
-	for _, info := range infos {
-		if (size > maxSize || doomed != nil && doomed(info)) && !info.Leased() && s.remove(info) {
-			size, gone[info.Key], removed = size-info.Size, true, append(removed, info)
+	var rest []Info
+	for _, info := range s.List() {
+		if doomed != nil && doomed(info) && s.remove(info) {
+			removed = append(removed, info)
+		} else {
+			size, rest = size+info.Size, append(rest, info)
 		}
 	}
-	s.recordSize(size, gone)
+	if size > maxSize {
+		maxSize = evictionGoal(maxSize)
+	}
+	kept := map[Key]bool{}
+	for _, info := range rest {
+		if size > maxSize && s.remove(info) {
+			size, removed = size-info.Size, append(removed, info)
+		} else {
+			kept[info.Key] = true
+		}
+	}
+	_ = s.update(totalsShard, func(totals *bolt.Bucket) error {
+		now, _ := readSize(totals)
+		return writeSize(totals, size+max(now-before, 0)) // Others went on writing during the scan.
+	})
+	s.dropDeadRefs(kept)
 	return removed
 }
 
 func (s *Store) remove(info Info) bool {
+	if info.Leased() {
+		return false
+	}
 	dir := s.dir(info.Key)
 	lock := folderLock(dir)
 	defer lock.Close()
@@ -115,37 +128,4 @@ func (s *Store) remove(info Info) bool {
 		}
 	}
 	return os.RemoveAll(dir) == nil
-}
-
-// Verify reads an entry's objects and drops the bundles that are damaged. It returns how many those were.
-func (s *Store) Verify(key Key) (damaged int) {
-	files, _ := os.ReadDir(s.dir(key))
-	for _, file := range files {
-		path := filepath.Join(s.dir(key), file.Name())
-		var err error
-		switch {
-		case file.Name() == noteFile:
-			_, err = s.readNote(key)
-		case strings.HasSuffix(path, bundleSuffix):
-			err = verifyBundle(path)
-		}
-		if errors.Is(err, ErrDamaged) {
-			damaged++
-		}
-	}
-	return damaged
-}
-
-func verifyBundle(path string) error {
-	b, objects, err := openBundle(path)
-	if err != nil {
-		return err
-	}
-	defer b.close()
-	for _, object := range objects {
-		if _, err := object.Open(); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -19,8 +19,12 @@ type ID string
 
 // Valid reports whether the ID has the form of either hash.
 func (id ID) Valid() bool {
-	return (len(id) == 40 || len(id) == 64) && strings.Trim(string(id), "0123456789abcdef") == ""
+	return (len(id) == 40 || len(id) == 64) && isHex(string(id))
 }
+
+const hexDigits = "0123456789abcdef"
+
+func isHex(text string) bool { return strings.Trim(text, hexDigits) == "" }
 
 // Short is the abbreviation for messages.
 func (id ID) Short() string { return string(id[:min(len(id), 12)]) }

@@ -39,13 +39,15 @@ var kinds = []Kind{GitKind, FileKind, LFSKind, OCIKind, RenderKind, PathKind}
 type Scope string
 
 // NewScope derives a scope from all that sets it apart.
-func NewScope(parts ...string) Scope { return Scope(SumOf(parts...)[:32]) }
+func NewScope(parts ...string) Scope { return Scope(SumOf(parts...)[:scopeLength]) }
+
+const scopeLength = 32
 
 // Key names an entry.
 type Key struct {
-	Kind  Kind
-	Scope Scope
-	ID    ID
+	Kind  Kind  `json:"kind"`
+	Scope Scope `json:"scope"`
+	ID    ID    `json:"id"`
 }
 
 // String is the entry's path below the cache, and its prefix in a bucket.
@@ -57,11 +59,16 @@ type Store struct {
 	maxSize int64
 	grown   atomic.Int64
 
+	// lost is set once something could not be written.
+	lost atomic.Bool
+	// sweptUp is set once a killed process's files were found, and stuck counts the waits for the index that were given up.
+	sweptUp atomic.Bool
+	stuck   atomic.Int32
 	flushMu sync.Mutex
 
 	mu      sync.Mutex
 	open    map[Key]*Entry
-	pending map[RefKey]*Ref
+	pending map[RefKey]Ref
 
 	tempMu   sync.Mutex
 	tempLock *flock.Flock
@@ -70,7 +77,7 @@ type Store struct {
 // Open uses dir as a cache of at most maxSize bytes. It touches nothing until
 // there is something to keep. With an empty dir, everything lives in memory.
 func Open(dir string, maxSize int64) *Store {
-	store := &Store{maxSize: maxSize, open: map[Key]*Entry{}, pending: map[RefKey]*Ref{}}
+	store := &Store{maxSize: maxSize, open: map[Key]*Entry{}, pending: map[RefKey]Ref{}}
 	if absolute, err := filepath.Abs(dir); dir != "" && err == nil {
 		store.root = filepath.Join(absolute, FormatDir)
 	}
@@ -92,9 +99,29 @@ func (s *Store) Close() {
 	}
 }
 
+// KeepsAll reports whether all that this process has fetched is on disk, and fits in the cache's size. Call it while the entries are open.
+func (s *Store) KeepsAll() bool {
+	s.flushMu.Lock()
+	defer s.flushMu.Unlock()
+	s.flushRefs()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var size int64
+	for key := range s.open {
+		info := Info{Key: key}
+		s.measure(&info)
+		size += info.Size
+	}
+	return !s.lost.Load() && size <= evictionGoal(s.maxSize)
+}
+
 func (s *Store) dir(key Key) string { return filepath.Join(s.root, filepath.FromSlash(key.String())) }
 
 var errNoFolder = errors.New("there is no cache folder")
+
+const tempPrefix = "process-"
+
+func (s *Store) tempParent() string { return filepath.Join(s.root, "tmp") }
 
 // tempDir returns this process's folder for files on their way in. Its lock tells a sweep that we live.
 func (s *Store) tempDir() (string, error) {
@@ -109,12 +136,14 @@ func (s *Store) tempDir() (string, error) {
 		}
 		_ = s.tempLock.Close()
 	}
-	parent := filepath.Join(s.root, "tmp")
-	if err := os.MkdirAll(parent, 0o700); err != nil {
+	if err := os.MkdirAll(s.tempParent(), 0o700); err != nil {
 		return "", err
 	}
+	if sweep(s.tempParent(), tempPrefix, unlockedAge) > 0 {
+		s.sweptUp.Store(true)
+	}
 	var err error
-	if s.tempLock, err = HoldTempDir(parent, "process-"); err != nil {
+	if s.tempLock, err = holdNewDir(s.tempParent(), tempPrefix); err != nil {
 		return "", err
 	}
 	return s.tempLock.Path(), nil
@@ -142,15 +171,14 @@ func (s *Store) writeFile(path string, content []byte) error {
 		_ = os.Remove(file.Name())
 		return err
 	}
-	s.grown.Add(DiskSize(int64(len(content))))
+	s.grown.Add(block + DiskSize(int64(len(content)))) // Most such files start a folder.
 	return nil
 }
 
 // DiskSize rounds up to whole blocks, since a cache of small files is mostly padding.
-func DiskSize(size int64) int64 {
-	const block = 4096
-	return (size + block - 1) / block * block
-}
+func DiskSize(size int64) int64 { return (size + block - 1) / block * block }
+
+const block = 4096
 
 // Contains reports whether a path leads into the cache, through any symlink.
 func (s *Store) Contains(path string) bool {

@@ -15,12 +15,16 @@ func (s *Session) current(remote urlparse.Remote, key cache.RefKey, check func()
 	policy := s.Policy
 	var last cache.Ref
 	usable := false
-	if policy != (Policy{}) {
+	if policy.Offline || policy.MaxAge > 0 || policy.StaleIfError > 0 {
 		last, usable = s.Cache.Ref(key)
 		usable = usable && s.Cache.Has(last.Entry) && (!last.Private || policy.StalePrivate || policy.Offline)
 	}
-	age := time.Since(last.Checked)
-	if usable && (policy.Offline || age >= 0 && age < policy.MaxAge) {
+	// An answer from the future, by a clock that was wrong, has no known age.
+	youngerThan := func(limit time.Duration) bool {
+		age := time.Since(last.Checked)
+		return usable && age >= 0 && age < limit
+	}
+	if usable && policy.Offline || youngerThan(policy.MaxAge) {
 		return last, true, nil
 	}
 	started := time.Now()
@@ -28,13 +32,20 @@ func (s *Session) current(remote urlparse.Remote, key cache.RefKey, check func()
 	case err == nil:
 		ref.Checked = started
 		s.Cache.SetRef(key, ref)
-	case fetcher.IsOutage(err) && usable && age < policy.StaleIfError:
-		s.notify(fmt.Sprintf("%s: %v; using %s as of %s ago (--stale-if-error)", remote, err, last.Entry.ID.Short(), age.Round(time.Second)))
+	case fetcher.IsOutage(err) && youngerThan(policy.StaleIfError):
+		s.notify(fmt.Sprintf("%s: %v; using %s as of %s ago (--stale-if-error)", remote, err, last.Entry.ID.Short(), time.Since(last.Checked).Round(time.Second)))
 		return last, true, nil
-	case fetcher.Is(err, fetcher.AuthFailed, fetcher.NotFound, fetcher.RefNotFound, fetcher.HTMLResponse):
-		if _, known := s.Cache.Ref(key); known {
-			s.Cache.ForgetRef(key)
-		}
+	case fetcher.Is(err, fetcher.RefNotFound):
+		s.Cache.ForgetRef(key)
+	default:
+		s.heedDenial(key.Scope, err)
 	}
 	return ref, false, err
+}
+
+// heedDenial sees that no earlier answer of an origin stands in for a later one, once it has refused a caller.
+func (s *Session) heedDenial(scope cache.Scope, err error) {
+	if fetcher.Is(err, fetcher.AuthFailed, fetcher.NotFound, fetcher.HTMLResponse) {
+		s.Cache.ForgetScope(scope)
+	}
 }

@@ -76,10 +76,7 @@ func layOut(ctx context.Context, walker *walk.Walker, target string, options Opt
 func (l *layout) errorsOfSource() finding.List {
 	awaited := map[finding.Position]bool{}
 	l.graph.Each(func(entry *walk.Entry, _ []*walk.Entry) {
-		document := entry.Document
-		if entry.Folder != nil {
-			document = entry.Folder.Document
-		}
+		_, document := entry.Source()
 		for i := 0; document != nil && len(document.Charts) > 0 && i < len(document.Entries); i++ {
 			inner := document.Entries[i]
 			awaited[inner.Position] = inner.Role == walk.Values && slices.ContainsFunc(document.Charts, func(chart walk.Chart) bool {

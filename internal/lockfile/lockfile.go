@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -48,18 +49,52 @@ func NewRecord(entry string, pin fetcher.Pin) Record {
 // ID is the commit or hash.
 func (r Record) ID() cache.ID { return cmp.Or(r.Commit, r.SHA256) }
 
-// SameRef reports whether the record is about the same branch or tag of the same repository.
-func (r Record) SameRef(remote urlparse.Remote) bool {
-	return remote.Kind == urlparse.Git && r.Commit != "" && r.Ref == remote.Ref && urlparse.URL(r.Repo).Canonical() == remote.Repo.Canonical()
+func (r Record) lacksPin() bool {
+	return !r.ID().Valid() || (r.Commit != "") == (r.SHA256 != "") || (r.Commit != "") != (len(r.ID()) == 40)
+}
+
+// Source is what a pin is of: one ref of a repository, or one download. Entries with the same Source share their pin.
+type Source struct {
+	isGit     bool
+	repo, ref string
+}
+
+// SourceOf gives the Source of a reading.
+func SourceOf(remote urlparse.Remote) Source {
+	if remote.Kind == urlparse.Git {
+		return Source{true, remote.Repo.Canonical(), remote.Ref}
+	}
+	return Source{false, remote.Repo.String(), remote.Ref}
+}
+
+// Covers is equality, except that a Source with no ref stands for every ref.
+func (s Source) Covers(other Source) bool {
+	return s.isGit == other.isGit && s.repo == other.repo && (s.ref == "" || s.ref == other.ref)
+}
+
+// Source gives what the record pins.
+func (r Record) Source() Source {
+	if r.Commit != "" {
+		return SourceOf(urlparse.Remote{Kind: urlparse.Git, Repo: urlparse.URL(r.Repo), Ref: r.Ref})
+	}
+	parsed, _ := urlparse.Parse(r.Entry)
+	if i := slices.IndexFunc(parsed.Readings, func(reading urlparse.Remote) bool { return reading.Kind != urlparse.Git }); i >= 0 {
+		return SourceOf(parsed.Readings[i])
+	}
+	return Source{repo: r.Entry}
 }
 
 // Lock is the content of the file.
 type Lock struct {
-	Version int      `yaml:"version"`
+	Version int `yaml:"version"`
+	// Remotes is sorted by entry.
 	Remotes []Record `yaml:"remotes"`
 	// Open lets an entry that has no record be resolved at its origin.
 	Open bool `yaml:"-"`
 }
+
+// ErrNewerFormat is the error for a lock file of a later release.
+var ErrNewerFormat = &fetcher.Fault{Code: fetcher.LockOutdated, Cause: Name + " has a newer format than this release reads", Fix: "Upgrade kremote."}
 
 // Parse reads a lock file. Its error is a *fetcher.Fault.
 func Parse(content []byte) (*Lock, error) {
@@ -69,31 +104,46 @@ func Parse(content []byte) (*Lock, error) {
 	err := decoder.Decode(&lock)
 	switch {
 	case lock.Version > version:
-		return nil, fetcher.Faultf(fetcher.LockOutdated, "Upgrade kremote.", "the lock file has format %d, and this release reads up to %d", lock.Version, version)
-	case err == nil && lock.Version != version:
+		return nil, ErrNewerFormat
+	case errors.Is(err, io.EOF) || err == nil && lock.Version != version:
 		err = errors.New("it has no version")
-	case err == nil && slices.ContainsFunc(lock.Remotes, func(r Record) bool { return !r.ID().Valid() || (r.Commit != "") != (len(r.ID()) == 40) }):
+	case err == nil && slices.ContainsFunc(lock.Remotes, Record.lacksPin):
 		err = errors.New("an entry has no valid commit or sha256")
+	}
+	// A later release may take more of a URL for a credential than the one that wrote the file.
+	for i := range lock.Remotes {
+		lock.Remotes[i].Entry = urlparse.Redact(lock.Remotes[i].Entry)
+	}
+	var twice string
+	if lock.Remotes, twice = tidy(lock.Remotes); err == nil && twice != "" {
+		err = fmt.Errorf("it has two pins for %s", twice)
 	}
 	if err != nil {
 		return nil, fetcher.Faultf(fetcher.LockOutdated, "Restore it from version control, or write it anew with kremote lock --update.",
-			"the lock file cannot be read: %s", fetcher.Brief(err.Error()))
+			"%s cannot be read: %s", Name, fetcher.Brief(err.Error()))
 	}
 	return &lock, nil
 }
 
 // New makes a lock of the records, sorted and without repeats.
 func New(records []Record) (*Lock, error) {
-	records = slices.Compact(slices.SortedFunc(slices.Values(records), func(a, b Record) int {
-		return cmp.Or(strings.Compare(a.Entry, b.Entry), cmp.Compare(a.ID(), b.ID()))
-	}))
-	for i := 1; i < len(records); i++ {
-		if records[i].Entry == records[i-1].Entry {
-			return nil, fetcher.Faultf(fetcher.BadURL, "Give the credential in ~/.netrc, or make the URLs differ in another way.",
-				"two entries with different content are both %s once their credentials are left out", records[i].Entry)
-		}
+	records, twice := tidy(records)
+	if twice != "" {
+		return nil, fetcher.Faultf(fetcher.BadURL, "Give the credential in ~/.netrc, or make the URLs differ in another way.",
+			"two entries with different content are both %s once their credentials are left out", twice)
 	}
 	return &Lock{Version: version, Remotes: records}, nil
+}
+
+// tidy sorts records and drops repeats. twice is an entry that has two different ones.
+func tidy(records []Record) (sorted []Record, twice string) {
+	sorted = slices.Compact(slices.SortedFunc(slices.Values(records), func(a, b Record) int { return strings.Compare(a.Entry, b.Entry) }))
+	for i := 1; i < len(sorted); i++ {
+		if sorted[i].Entry == sorted[i-1].Entry {
+			twice = sorted[i].Entry
+		}
+	}
+	return sorted, twice
 }
 
 // Bytes is the file's content.
@@ -107,8 +157,7 @@ func (l *Lock) Bytes() []byte {
 
 // Find returns the record of an entry.
 func (l *Lock) Find(entry string) (Record, bool) {
-	entry = urlparse.Redact(entry)
-	if i := slices.IndexFunc(l.Remotes, func(r Record) bool { return r.Entry == entry }); i >= 0 {
+	if i, ok := slices.BinarySearchFunc(l.Remotes, urlparse.Redact(entry), func(r Record, entry string) int { return strings.Compare(r.Entry, entry) }); ok {
 		return l.Remotes[i], true
 	}
 	return Record{}, false
@@ -119,8 +168,9 @@ func (l *Lock) Find(entry string) (Record, bool) {
 func (l *Lock) Apply(entry string, readings []urlparse.Remote, dir string) ([]urlparse.Remote, error) {
 	if record, ok := l.Find(entry); ok {
 		for _, reading := range readings {
-			if record.SameRef(reading) && record.Path == reading.Path || record.SHA256 != "" && reading.Kind != urlparse.Git {
-				if reading.Immutable() && reading.Kind == urlparse.Git && !strings.EqualFold(reading.Ref, string(record.Commit)) {
+			if record.Commit != "" && record.Source() == SourceOf(reading) && record.Path == reading.Path || record.SHA256 != "" && reading.Kind != urlparse.Git {
+				// The lock never overrides a hash that the entry itself gives.
+				if reading.Immutable() && reading.Checksum == "" && !strings.EqualFold(strings.TrimPrefix(reading.Ref, "sha256:"), string(record.ID())) {
 					break
 				}
 				reading.Pinned = string(record.ID())
@@ -135,8 +185,9 @@ func (l *Lock) Apply(entry string, readings []urlparse.Remote, dir string) ([]ur
 	// kustomize sees one tree for each repository and ref, so a new entry joins the pin of its neighbours.
 	readings = slices.Clone(readings)
 	for i, reading := range readings {
-		if known := slices.IndexFunc(l.Remotes, func(r Record) bool { return r.SameRef(reading) }); known >= 0 && !reading.Immutable() {
-			readings[i].Pinned = string(l.Remotes[known].Commit)
+		source := SourceOf(reading)
+		if known := slices.IndexFunc(l.Remotes, func(r Record) bool { return r.Source() == source }); known >= 0 && !reading.Immutable() {
+			readings[i].Pinned = string(l.Remotes[known].ID())
 		}
 	}
 	return readings, nil
