@@ -44,8 +44,17 @@ type Bucket struct {
 	restUntil atomic.Int64
 	uploads   chan upload
 	uploaders sync.WaitGroup
+	closing   chan struct{}
 	stop      context.CancelFunc
+
+	reads, written, failures atomic.Int64
 }
+
+// Counts say what has passed between a daemon and its bucket.
+type Counts struct{ Reads, Uploads, Failures int64 }
+
+// Counts gives them since Open.
+func (b *Bucket) Counts() Counts { return Counts{b.reads.Load(), b.written.Load(), b.failures.Load()} }
 
 type upload struct{ name, file string }
 
@@ -72,7 +81,7 @@ func Open(address string, limits fetcher.Limits, log *slog.Logger) (*Bucket, err
 	ctx, stop := context.WithCancel(context.Background())
 	b := &Bucket{
 		client: client, name: name, prefix: path.Join(strings.Trim(prefix, "/"), cache.FormatDir),
-		limits: limits, log: log, uploads: make(chan upload, 1024), stop: stop,
+		limits: limits, log: log, uploads: make(chan upload, 1024), closing: make(chan struct{}), stop: stop,
 	}
 	for range 4 {
 		b.uploaders.Go(func() { b.uploadAll(ctx) })
@@ -83,6 +92,7 @@ func Open(address string, limits fetcher.Limits, log *slog.Logger) (*Bucket, err
 func (b *Bucket) resting() bool { return time.Now().UnixNano() < b.restUntil.Load() }
 
 func (b *Bucket) failed(action string, err error) {
+	b.failures.Add(1)
 	b.restUntil.Store(time.Now().Add(rest).UnixNano())
 	b.log.Warn("the bucket failed; fetching from origins for a while", "action", action, "error", err)
 }
@@ -113,8 +123,10 @@ func (b *Bucket) Fill(ctx context.Context, store *cache.Store, entry *cache.Entr
 			defer w.Close()
 			switch err := b.read(ctx, name, w); {
 			case err == nil:
+				b.reads.Add(1)
 				entry.Adopt(w, origin)
 			case errors.Is(err, cache.ErrDamaged) || errors.Is(err, io.ErrUnexpectedEOF) || minio.ToErrorResponse(err).StatusCode == http.StatusNotFound:
+				b.failures.Add(1)
 				b.log.Warn("a bundle in the bucket is damaged or gone; the next fetch replaces it", "object", name)
 			case ctx.Err() == nil:
 				b.failed("read", err)
@@ -144,21 +156,34 @@ func (b *Bucket) Offer(key cache.Key, file string) {
 }
 
 func (b *Bucket) uploadAll(ctx context.Context) {
-	for next := range b.uploads {
-		if b.resting() {
-			continue
+	for {
+		select {
+		case next := <-b.uploads:
+			b.upload(ctx, next)
+		case <-b.closing:
+			if len(b.uploads) == 0 {
+				return
+			}
 		}
-		ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
-		if _, err := b.client.FPutObject(ctx, b.name, next.name, next.file, minio.PutObjectOptions{}); err != nil && !errors.Is(err, os.ErrNotExist) {
-			b.failed("upload", err)
-		}
-		cancel()
 	}
 }
 
-// Close gives the queued uploads a few seconds to finish. No Offer may follow.
+func (b *Bucket) upload(ctx context.Context, next upload) {
+	if b.resting() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	if _, err := b.client.FPutObject(ctx, b.name, next.name, next.file, minio.PutObjectOptions{}); err == nil {
+		b.written.Add(1)
+	} else if !errors.Is(err, os.ErrNotExist) {
+		b.failed("upload", err)
+	}
+}
+
+// Close gives the queued uploads a few seconds to finish.
 func (b *Bucket) Close() {
-	close(b.uploads)
+	close(b.closing)
 	defer time.AfterFunc(5*time.Second, b.stop).Stop()
 	b.uploaders.Wait()
 	b.stop()

@@ -17,6 +17,28 @@ import (
 type Export struct {
 	Pin     fetcher.Pin
 	Objects []cache.Object
+	// Content is a download or an LFS object, verified.
+	Content *io.SectionReader
+}
+
+// Size is the number of bytes of content.
+func (e Export) Size() (size int64) {
+	if e.Content != nil {
+		return e.Content.Size()
+	}
+	for _, object := range e.Objects {
+		size += object.Size
+	}
+	return size
+}
+
+// metered makes an exchange that pins nothing count in Usage.
+func (s *Session) metered(remote urlparse.Remote, id cache.ID) *meter {
+	p := &pinned{meter: meter{timeout: s.Timeout}, pin: fetcher.Pin{Remote: remote, ID: id}}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.used = append(s.used, p)
+	return &p.meter
 }
 
 // ExportGit answers a GitRequest.
@@ -28,7 +50,7 @@ func (s *Session) ExportGit(ctx context.Context, request GitRequest) (Export, er
 		}
 		r, err := s.repository(ctx, request.Repo)
 		if err == nil {
-			err = r.checkAccess(ctx, &meter{timeout: s.Timeout})
+			err = r.checkAccess(ctx, s.metered(remote, ""))
 		}
 		return Export{Pin: fetcher.Pin{Remote: remote, Private: err == nil && r.proven()}}, err
 	}
@@ -78,25 +100,40 @@ func (e *Export) add(ctx context.Context, sh *shelf, ids []cache.ID, fetch downl
 	return nil
 }
 
-// ExportFile pins a download and gives its verified content.
-func (s *Session) ExportFile(ctx context.Context, target urlparse.URL) (fetcher.Pin, *io.SectionReader, error) {
+// ExportFile pins a download.
+func (s *Session) ExportFile(ctx context.Context, target urlparse.URL) (Export, error) {
 	p, err := s.pinned(ctx, urlparse.Remote{Kind: urlparse.File, Repo: target})
 	if err != nil {
-		return fetcher.Pin{}, nil, err
+		return Export{}, err
 	}
-	return p.pin, io.NewSectionReader(p.content, 0, p.content.Size()), nil
+	return Export{Pin: p.pin, Content: p.content}, nil
 }
 
-// ExportLFS gives an LFS object's verified content.
-func (s *Session) ExportLFS(ctx context.Context, endpoint urlparse.URL, pointer fetcher.Pointer) (content *io.SectionReader, private bool, err error) {
+// ExportLFS gets an LFS object.
+func (s *Session) ExportLFS(ctx context.Context, endpoint urlparse.URL, pointer fetcher.Pointer) (Export, error) {
 	config, err := s.Config()
 	if err != nil {
-		return nil, false, err
+		return Export{}, err
 	}
-	object, err := s.lfsObject(&repository{access: access{origin: endpoint}, config: config}, endpoint, pointer, &meter{timeout: s.Timeout})
+	remote := urlparse.Remote{Kind: urlparse.File, Repo: endpoint}
+	object, err := s.lfsObject(&repository{access: access{origin: endpoint}, config: config}, endpoint, pointer, s.metered(remote, pointer.ID))
 	if err != nil {
-		return nil, false, err
+		return Export{}, err
 	}
-	content, err = object.shelf.open(ctx, pointer.ID, object.fetch)
-	return content, object.shelf.isPrivate(), err
+	content, err := object.shelf.open(ctx, pointer.ID, object.fetch)
+	return Export{Pin: fetcher.Pin{Remote: remote, ID: pointer.ID, Private: object.shelf.isPrivate()}, Content: content}, err
+}
+
+// IsPublic reports whether this fetcher would give a cache entry to a caller with no credential.
+func (f *Fetcher) IsPublic(entry cache.Info) bool {
+	config, err := f.Config()
+	origin, s := urlparse.URL(entry.Origin), f.Session(nil)
+	if err != nil || !origin.IsHTTP() || s.admit(origin) != nil {
+		return false
+	}
+	if entry.Key.Kind == cache.FileKind {
+		d := &downloader{Session: s, target: origin, client: s.plainClient(config, origin)}
+		return entry.Key.Scope == d.accessFor("").public
+	}
+	return entry.Key.Scope == newAccess(entry.Key.Kind, origin, origin.Canonical(), config.HTTP(origin).Proxy.For(origin)).public
 }

@@ -38,6 +38,9 @@ func (s *Session) viaRelay(ctx context.Context, exchange func(ctx context.Contex
 	return false, nil
 }
 
+// RelayIsDown reports whether the session has given up on the daemon, and said so.
+func (s *Session) RelayIsDown() bool { return s.relayDown.Load() }
+
 func (s *Session) mayRelay(credential string) error {
 	if credential == "" || s.Relay.Confidential() {
 		return nil

@@ -2,32 +2,109 @@ package cli
 
 import (
 	"context"
+	"crypto/x509"
+	"errors"
+	"os"
+	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/kustomize-remote/kremote/fetcher"
 	"github.com/kustomize-remote/kremote/fetcher/direct"
+	"github.com/kustomize-remote/kremote/internal/argocd"
+	"github.com/kustomize-remote/kremote/internal/daemon/api"
 )
+
+// reportPatience bounds what a stalled daemon adds to a build that is already done.
+const reportPatience = time.Second
 
 // ProxyOptions say how to reach the daemon.
 type ProxyOptions struct {
 	Address string
+	Token   api.Token
+	CAFile  string
 	Require bool
 }
 
-// AddFlags adds the flags.
+// AddFlags adds the flags of a command that fetches.
 func (p *ProxyOptions) AddFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&p.Address, "proxy", "", "the daemon's `URL`: http://, https:// or unix://")
+	p.AddAddressFlags(flags)
 	flags.BoolVar(&p.Require, "require-proxy", false, "fail, rather than fetch directly, if the daemon cannot be used")
+}
+
+// AddAddressFlags adds the flags that name the daemon and let us in.
+func (p *ProxyOptions) AddAddressFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&p.Address, "proxy", "", "the daemon's `URL`: http://, https:// or unix://")
+	flags.StringVar(&p.CAFile, "proxy-ca", "", "a PEM `file` with the CA of the daemon's certificate (default: the system's)")
+	AddTokenFlags(flags, &p.Token)
+}
+
+// AddTokenFlags adds the flags that the daemon and its clients share.
+func AddTokenFlags(flags *pflag.FlagSet, token *api.Token) {
+	flags.StringVar(&token.Text, "token", "", "the daemon's token; prefer the variable or --token-file, since others can see a command line")
+	flags.StringVar(&token.File, "token-file", "", "a `file` with the daemon's token")
+}
+
+// Client gives the client of the daemon at Address.
+func (p *ProxyOptions) Client(limits fetcher.Limits) (*api.Client, error) {
+	options := api.ClientOptions{Address: p.Address, Limits: limits, Patient: p.Require}
+	var err error
+	if options.Token, err = p.Token.Read(); err != nil {
+		return nil, Misusef("%w", err)
+	}
+	if p.CAFile != "" {
+		pem, err := os.ReadFile(p.CAFile)
+		if err != nil {
+			return nil, Misusef("--proxy-ca: %w", err)
+		}
+		if options.Roots = x509.NewCertPool(); !options.Roots.AppendCertsFromPEM(pem) {
+			return nil, Misusef("--proxy-ca: %s has no PEM certificate", p.CAFile)
+		}
+	}
+	client, err := api.NewClient(options)
+	if err != nil {
+		return nil, Misusef("--proxy or %s: %w", Variable("proxy"), err)
+	}
+	return client, nil
 }
 
 // connect points a fetcher at the daemon, if one is named.
 func (p *ProxyOptions) connect(f *direct.Fetcher) error {
-	f.RequireRelay = p.Require
+	// Helm and plugins inherit the environment.
+	if err := errors.Join(os.Unsetenv(Variable("token")), os.Unsetenv(Variable("token-file"))); err != nil {
+		return err
+	}
+	if p.Address == "" && p.Require {
+		return Misusef("--require-proxy needs --proxy or %s", Variable("proxy"))
+	}
+	if p.Address == "" {
+		return nil
+	}
+	client, err := p.Client(f.Pool.Limits)
+	if err != nil {
+		return err
+	}
+	client.Received = &f.Pool.Received
+	f.Relay, f.RequireRelay = client, p.Require
 	return nil
 }
 
-// secretFiles lists the files that no entry of a build may read.
-func (p *ProxyOptions) secretFiles() []string { return nil }
+// secretFiles lists the files that no entry of a build may read: our token, and those of a daemon that shares our variables.
+func (p *ProxyOptions) secretFiles() []string {
+	return []string{p.Token.File, os.Getenv(Variable("credentials-file")), os.Getenv(Variable("tls-key"))}
+}
 
 // ReportApp tells the daemon which remotes an Argo CD application's build used.
-func (s *Session) ReportApp(context.Context) {}
+func (s *Session) ReportApp(ctx context.Context) {
+	client, connected := s.Relay.(*api.Client)
+	if !connected || s.Policy.Offline || s.RelayIsDown() {
+		return
+	}
+	if report, ok := argocd.NewReport(os.Getenv, s.Usage()); ok {
+		ctx, cancel := context.WithTimeout(ctx, reportPatience)
+		defer cancel()
+		if err := client.ReportApp(ctx, report); err != nil {
+			s.Notice(err.Error() + "; it was not told of this application's remotes")
+		}
+	}
+}

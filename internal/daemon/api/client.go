@@ -1,0 +1,206 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/fetcher/httpx"
+	"github.com/kustomize-remote/kremote/internal/argocd"
+)
+
+// A late answer may be the origin's doing, which fetching directly would not cure. So while a
+// request waits, the client asks for a sign of life every pulseInterval, and allows pulsePatience for it.
+const pulseInterval, pulsePatience = time.Second, 3 * time.Second
+
+// ClientOptions say how to reach a daemon.
+type ClientOptions struct {
+	// Address is an http://, https:// or unix:// URL.
+	Address string
+	Token   string
+	// Roots replaces the system's.
+	Roots  *x509.CertPool
+	Limits fetcher.Limits
+	// Patient waits out a request's deadline even for a daemon that gives no sign of life.
+	Patient bool
+}
+
+// Client talks to one daemon. It implements direct.Relay.
+type Client struct {
+	// Received, if set before the first request, counts the bytes of the answers.
+	Received *atomic.Int64
+
+	options      ClientOptions
+	base         string
+	confidential bool
+	transport    *http.Transport
+	pulse        singleflight.Group
+}
+
+// NewClient checks the address. It makes no connection yet, and never one through an HTTP proxy.
+func NewClient(options ClientOptions) (*Client, error) {
+	c := &Client{options: options, transport: &http.Transport{
+		TLSClientConfig: &tls.Config{RootCAs: options.Roots}, ForceAttemptHTTP2: true, DisableCompression: true,
+		MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute,
+	}}
+	if socket, isUnix := strings.CutPrefix(options.Address, "unix://"); isUnix && socket != "" {
+		c.base, c.confidential = "http://localhost", true
+		c.transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		}
+		return c, nil
+	}
+	parsed, err := url.Parse(options.Address)
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" ||
+		parsed.User != nil || strings.ContainsAny(options.Address, "?#") {
+		return nil, errors.New("write the daemon's address as http://HOST:PORT, https://HOST:PORT or unix:///PATH, with no login or query")
+	}
+	c.base, c.confidential = strings.TrimRight(options.Address, "/"), parsed.Scheme == "https" || httpx.IsLoopback(parsed.Hostname())
+	return c, nil
+}
+
+// Confidential reports whether nobody on the network can read what is sent.
+func (c *Client) Confidential() bool { return c.confidential }
+
+// Close drops the idle connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// Resolve finds what an entry names. credential is for the entry's own host.
+func (c *Client) Resolve(ctx context.Context, request ResolveRequest, credential string) (resolution Resolution, err error) {
+	err = c.post(ctx, ResolvePath, request, credential, decodeInto(&resolution))
+	return resolution, err
+}
+
+// Status asks the daemon about itself.
+func (c *Client) Status(ctx context.Context) (status Status, err error) {
+	err = c.exchange(ctx, http.MethodGet, StatusPath, nil, "", decodeInto(&status))
+	return status, err
+}
+
+// ReportApp says which remotes a build of an Argo CD application used.
+func (c *Client) ReportApp(ctx context.Context, report argocd.Report) error {
+	return c.post(ctx, AppsPath, report, "", nil)
+}
+
+func decodeInto[T any](value *T) func(*http.Response) error {
+	return func(response *http.Response) error { return json.NewDecoder(response.Body).Decode(value) }
+}
+
+func (c *Client) post(ctx context.Context, path string, request any, credential string, read func(*http.Response) error) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	return c.exchange(ctx, http.MethodPost, path, body, credential, read)
+}
+
+// exchange gives the origin's fault as the daemon saw it. Whatever else goes wrong is a ProxyUnavailable.
+func (c *Client) exchange(ctx context.Context, method, path string, body []byte, credential string, read func(*http.Response) error) error {
+	watched, abandon := context.WithCancel(ctx)
+	defer abandon()
+	if !c.options.Patient {
+		defer time.AfterFunc(pulseInterval, func() { c.watch(watched, abandon) }).Stop()
+	}
+	err := c.send(watched, method, path, body, credential, read)
+	switch _, isFault := errors.AsType[*fetcher.Fault](err); {
+	case err == nil || isFault:
+		return err
+	case errors.Is(ctx.Err(), context.Canceled):
+		return ctx.Err()
+	case watched.Err() != nil:
+		return c.unavailable("Check its load, and the network.", "did not answer in time")
+	default:
+		return c.unavailable("Check that it is running, and KUSTOMIZE_REMOTE_PROXY. For a private CA, set KUSTOMIZE_REMOTE_PROXY_CA.",
+			"cannot be used: %s", fetcher.Brief(err.Error()))
+	}
+}
+
+func (c *Client) watch(ctx context.Context, abandon func()) {
+	for ; ctx.Err() == nil; time.Sleep(pulseInterval) {
+		_, silence, _ := c.pulse.Do("", func() (any, error) {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pulsePatience)
+			defer cancel()
+			_ = c.send(ctx, http.MethodGet, HealthPath, nil, "", nil) // A refusal may come from a daemon that is finishing its requests.
+			return nil, ctx.Err()
+		})
+		if silence != nil {
+			abandon()
+		}
+	}
+}
+
+func (c *Client) send(ctx context.Context, method, path string, body []byte, credential string, read func(*http.Response) error) error {
+	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header["Idempotency-Key"] = nil // Not sent; it lets net/http repeat a POST whose idle connection had closed.
+	if c.options.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.options.Token)
+	}
+	if credential != "" {
+		request.Header.Set(CredentialHeader, credential)
+	}
+	response, err := c.transport.RoundTrip(request) // No redirect is followed: it would take the credential along.
+	if err != nil {
+		return err
+	}
+	defer httpx.Finish(response)
+	if c.Received != nil {
+		response.Body = countedBody{response.Body, c.Received}
+	}
+	switch version := response.Header.Get(VersionHeader); {
+	case version == "":
+		return fmt.Errorf("something else answered, with status %d", response.StatusCode)
+	case version != Version:
+		return c.unavailable("Run the same release of kremote on both sides.",
+			"is of another version: it speaks API %q, and this client %q", fetcher.Brief(version), Version)
+	case response.StatusCode/100 != 2:
+		return c.faultOf(response)
+	case read == nil:
+		return nil
+	default:
+		return read(response)
+	}
+}
+
+func (c *Client) faultOf(response *http.Response) error {
+	fault := &fetcher.Fault{}
+	if err := json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(fault); err != nil || fault.Code == "" {
+		return fmt.Errorf("it answered with status %d", response.StatusCode)
+	}
+	if fault.Code == fetcher.ProxyUnavailable {
+		return c.unavailable(fault.Fix, "refused the request: %s", fault.Cause)
+	}
+	return fault
+}
+
+func (c *Client) unavailable(fix, format string, args ...any) error {
+	return fetcher.Faultf(fetcher.ProxyUnavailable, fix, "the daemon at %s %s", c.options.Address, fmt.Sprintf(format, args...))
+}
+
+type countedBody struct {
+	io.ReadCloser
+	count *atomic.Int64
+}
+
+func (b countedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.count.Add(int64(n))
+	return n, err
+}

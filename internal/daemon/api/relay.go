@@ -1,0 +1,94 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/kustomize-remote/kremote/cache"
+	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/fetcher/direct"
+	"github.com/kustomize-remote/kremote/fetcher/httpfile"
+	"github.com/kustomize-remote/kremote/urlparse"
+)
+
+// Git implements direct.Relay.
+func (c *Client) Git(ctx context.Context, request direct.GitRequest, credential string, w *cache.Writer) (commit cache.ID, private bool, err error) {
+	err = c.post(ctx, GitPath, request, credential, func(response *http.Response) error {
+		if commit, private = describe(response); request.Ref != "" && !commit.Valid() {
+			return errNoID
+		}
+		wanted := slices.Clip(request.Blobs)
+		if request.Structure {
+			wanted = append(wanted, commit)
+		}
+		return c.receive(response, w, wanted)
+	})
+	return commit, private, err
+}
+
+// File implements direct.Relay. The version has no validator: one that was given to the daemon says nothing about this caller's copy.
+func (c *Client) File(ctx context.Context, target urlparse.URL, have cache.ID, credential string, w *cache.Writer) (version httpfile.Version, private bool, err error) {
+	err = c.post(ctx, FilePath, FileRequest{URL: target, Have: have}, credential, func(response *http.Response) error {
+		version.RedirectedTo = response.Header.Get(RedirectedHeader)
+		if version.ID, private = describe(response); !version.ID.Valid() {
+			return errNoID
+		}
+		if version.ID == have {
+			return nil
+		}
+		limit, tooLarge := httpfile.SizeLimit(target, c.options.Limits)
+		return receiveRaw(response, w, limit, tooLarge, version.ID)
+	})
+	return version, private, err
+}
+
+// LFS implements direct.Relay.
+func (c *Client) LFS(ctx context.Context, endpoint urlparse.URL, pointer fetcher.Pointer, credential string, w *cache.Writer) (private bool, err error) {
+	request := LFSRequest{Endpoint: endpoint, ID: pointer.ID, Size: pointer.Size, CheckOnly: w == nil}
+	err = c.post(ctx, LFSPath, request, credential, func(response *http.Response) error {
+		if _, private = describe(response); request.CheckOnly {
+			return nil
+		}
+		return receiveRaw(response, w, c.options.Limits.FileSize, c.options.Limits.FileTooLarge(), pointer.ID)
+	})
+	return private, err
+}
+
+var errNoID = errors.New("its answer names no hash")
+
+// describe takes content for private unless the daemon says otherwise.
+func describe(response *http.Response) (id cache.ID, private bool) {
+	return cache.ID(response.Header.Get(IDHeader)), response.Header.Get(PrivateHeader) != "false"
+}
+
+// receive stores a bundle, whose objects are checked against their hashes, and requires the wanted ones.
+func (c *Client) receive(response *http.Response, w *cache.Writer, wanted []cache.ID) error {
+	if len(wanted) == 0 {
+		return nil
+	}
+	limits := c.options.Limits
+	if err := w.Decode(fetcher.Capped(response.Body, limits.UnpackedSize, limits.UnpacksTooLarge())); err != nil {
+		return err
+	}
+	for _, id := range wanted {
+		if _, ok := w.Find(id); !ok {
+			return fmt.Errorf("its answer lacks the object %s", id.Short())
+		}
+	}
+	return nil
+}
+
+// receiveRaw stores a body that is the content itself, if it has the hash.
+func receiveRaw(response *http.Response, w *cache.Writer, limit int64, tooLarge *fetcher.Fault, id cache.ID) error {
+	if response.ContentLength > limit {
+		return tooLarge
+	}
+	object, err := w.Add(cache.Raw, -1, fetcher.Capped(response.Body, limit, tooLarge))
+	if err == nil && object.ID != id {
+		return fmt.Errorf("%s: %w", id.Short(), cache.ErrDamaged)
+	}
+	return err
+}

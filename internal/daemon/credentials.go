@@ -1,0 +1,92 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/kustomize-remote/kremote/fetcher/auth"
+	"github.com/kustomize-remote/kremote/internal/yamlfix"
+	"github.com/kustomize-remote/kremote/urlparse"
+)
+
+// Credentials are the operator's, for named URL prefixes. The file is read at each
+// use, so a change applies at once, and a file that has gone bad gives none.
+type Credentials struct {
+	file string
+	log  *slog.Logger
+}
+
+type grant struct {
+	prefix        Prefix
+	authorization string
+}
+
+// OpenCredentials checks the file. With no name there are no credentials.
+func OpenCredentials(file string, log *slog.Logger) (Credentials, error) {
+	credentials := Credentials{file, log}
+	_, err := credentials.read()
+	return credentials, err
+}
+
+func (c Credentials) read() ([]grant, error) {
+	if c.file == "" {
+		return nil, nil
+	}
+	content, err := os.ReadFile(c.file)
+	if err != nil {
+		return nil, err
+	}
+	grants, err := parseGrants(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s:%w", c.file, err)
+	}
+	return grants, nil
+}
+
+// parseGrants takes lines of "PREFIX USER:PASSWORD" or "PREFIX Bearer TOKEN". No error quotes a line.
+func parseGrants(content []byte) ([]grant, error) {
+	var grants []grant
+	for i, line := range strings.Split(string(yamlfix.Normalize(content)), "\n") {
+		fields := strings.Fields(line)
+		if len(fields) == 0 || strings.HasPrefix(fields[0], "#") {
+			continue
+		}
+		prefix, err := ParsePrefix(fields[0])
+		secret := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(line), fields[0]))
+		switch user, password, isLogin := strings.Cut(secret, ":"); {
+		case err != nil:
+			return nil, fmt.Errorf("%d: %w", i+1, err)
+		case len(fields) == 3 && strings.EqualFold(fields[1], "Bearer"):
+			grants = append(grants, grant{prefix, "Bearer " + fields[2]})
+		case isLogin:
+			grants = append(grants, grant{prefix, auth.Basic(user, password)})
+		default:
+			return nil, fmt.Errorf("%d: write PREFIX USER:PASSWORD, or PREFIX Bearer TOKEN", i+1)
+		}
+	}
+	return grants, nil
+}
+
+// Provider goes without a credential first, and then with that of the longest prefix. It is an auth.Provider.
+func (c Credentials) Provider(target urlparse.URL, _ auth.Purpose) []auth.Finder {
+	return []auth.Finder{auth.Given(auth.Credential{}), func(context.Context) (auth.Credential, bool) {
+		grants, err := c.read()
+		if err != nil {
+			c.log.Error("the credentials file is unusable", "error", err)
+		}
+		var best *grant
+		for _, next := range grants {
+			if next.prefix.Covers(target) && (best == nil || len(next.prefix.path) > len(best.prefix.path) ||
+				len(next.prefix.path) == len(best.prefix.path) && len(next.prefix.host) > len(best.prefix.host)) {
+				best = &next
+			}
+		}
+		if best == nil {
+			return auth.Credential{}, false
+		}
+		return auth.Credential{Authorization: best.authorization, Source: "the daemon's credentials file"}, true
+	}}
+}

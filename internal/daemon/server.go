@@ -1,0 +1,215 @@
+// Package daemon is the server of kremote serve: one cache and one set of warm
+// connections for many callers. It runs no build and no program, and gives each
+// request a session of its own that knows no credential but that caller's.
+package daemon
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/kustomize-remote/kremote/cache"
+	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/fetcher/direct"
+	"github.com/kustomize-remote/kremote/fetcher/gitconfig"
+	"github.com/kustomize-remote/kremote/internal/argocd"
+	"github.com/kustomize-remote/kremote/internal/daemon/api"
+	"github.com/kustomize-remote/kremote/internal/finding"
+	"github.com/kustomize-remote/kremote/urlparse"
+)
+
+// Config is what a Server works with.
+type Config struct {
+	// Fetcher is as a build would have it. New confines it.
+	Fetcher     *direct.Fetcher
+	Guard       Guard
+	Token       api.Token
+	Credentials Credentials
+	ArgoCD      argocd.Options
+	Log         *slog.Logger
+	Version     string
+}
+
+// Server answers the API.
+type Server struct {
+	config   Config
+	watcher  *argocd.Watcher // nil without --argocd-refresh
+	started  time.Time
+	stopping atomic.Bool
+	tally    tally
+
+	exports     merger[answer[direct.Export]]
+	resolutions merger[answer[api.Resolution]]
+	listings    merger[listing]
+}
+
+// New makes a server, which does nothing until Run or a Handler is used.
+func New(config Config) (*Server, error) {
+	f := config.Fetcher
+	git, err := f.Config()
+	if err != nil {
+		return nil, err
+	}
+	git = git.TrustOnly()
+	f.Config = func() (*gitconfig.Config, error) { return git, nil }
+	f.HTTPOnly, f.Policy, f.Pool.Guard = true, direct.Policy{}, config.Guard
+	s := &Server{config: config, started: time.Now()}
+	if config.ArgoCD.Refresh {
+		stateDir := ""
+		if root := f.Cache.Root(); root != "" {
+			stateDir = filepath.Join(root, "argocd")
+		}
+		if s.watcher, err = argocd.NewWatcher(config.ArgoCD, s.pinAsOperator, stateDir, config.Log); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (s *Server) pinAsOperator(ctx context.Context, remote urlparse.Remote) (fetcher.Pin, error) {
+	session := s.config.Fetcher.Session(s.config.Credentials.Provider)
+	defer session.Close()
+	return session.Pin(ctx, remote)
+}
+
+func (s *Server) store() *cache.Store { return s.config.Fetcher.Cache }
+
+// HealthHandler serves the probes and the metrics, which name no remote.
+func (s *Server) HealthHandler() *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+api.HealthPath, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET "+api.ReadyPath, func(w http.ResponseWriter, _ *http.Request) {
+		if s.stopping.Load() {
+			http.Error(w, "stopping", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n")
+	})
+	mux.HandleFunc("GET "+api.MetricsPath, s.serveMetrics)
+	return mux
+}
+
+// endpoint answers a caller who has been let in. An error must come before the first byte of the answer.
+type endpoint func(w http.ResponseWriter, r *http.Request, who caller) error
+
+// Handler serves everything, for a listener of the given reach.
+func (s *Server) Handler(reach Reach) http.Handler {
+	mux := s.HealthHandler()
+	for pattern, serve := range map[string]endpoint{
+		"POST " + api.ResolvePath: s.serveResolve,
+		"POST " + api.GitPath:     s.serveGit,
+		"POST " + api.FilePath:    s.serveFile,
+		"POST " + api.LFSPath:     s.serveLFS,
+		"POST " + api.AppsPath:    s.serveApps,
+		"GET " + api.StatusPath:   s.serveStatus,
+	} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			who, err := s.identify(r)
+			if err == nil && reach == Network && !who.holdsToken {
+				err = fetcher.Faultf(fetcher.ProxyUnavailable, tokenFix, "it needs a token")
+			}
+			if err != nil {
+				w.Header().Set("WWW-Authenticate", `Bearer realm="kremote"`)
+				s.refuse(w, r, http.StatusUnauthorized, err)
+			} else if err := serve(w, r, who); err != nil && r.Context().Err() == nil {
+				fault := faultOf(err)
+				writeJSON(w, statusOf(fault.Code), fault)
+			}
+		})
+	}
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { s.servePage(w, r, reach) })
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set(api.VersionHeader, api.Version)
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		if err := refuseBrowsers(r, reach); err != nil {
+			s.refuse(w, r, http.StatusForbidden, err)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func (s *Server) refuse(w http.ResponseWriter, r *http.Request, status int, err error) {
+	s.tally.refused.Add(1)
+	s.config.Log.Warn("refused a request", "client", r.RemoteAddr, "error", err)
+	writeJSON(w, status, fetcher.AsFault(err))
+}
+
+// faultOf gives the first of a walk's findings the form of any other fault.
+func faultOf(err error) *fetcher.Fault {
+	if list, ok := errors.AsType[finding.List](err); ok {
+		first := list[0]
+		if first.File != "" {
+			first.Message = first.Position.String() + ": " + first.Message
+		}
+		return &fetcher.Fault{Code: first.Code, Cause: first.Message, Fix: first.Fix}
+	}
+	return fetcher.AsFault(err)
+}
+
+func statusOf(code fetcher.Code) int {
+	switch code {
+	case fetcher.BadURL, fetcher.ProxyUnavailable:
+		return http.StatusBadRequest
+	case fetcher.AuthFailed, fetcher.NotAllowed:
+		return http.StatusForbidden
+	case fetcher.NotFound, fetcher.RefNotFound, fetcher.PathNotFound:
+		return http.StatusNotFound
+	case fetcher.RateLimited:
+		return http.StatusTooManyRequests
+	case fetcher.Timeout:
+		return http.StatusGatewayTimeout
+	case fetcher.Network, fetcher.TLS, fetcher.ServerError, fetcher.BadResponse:
+		return http.StatusBadGateway
+	case fetcher.Unreadable:
+		return http.StatusInternalServerError
+	default:
+		return http.StatusUnprocessableEntity
+	}
+}
+
+// maxRequest has room for about 200,000 blob ids.
+const maxRequest = 8 << 20
+
+func readJSON[T any](w http.ResponseWriter, r *http.Request) (request T, err error) {
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest)).Decode(&request); err != nil {
+		return request, badRequest("its body is not the JSON that this endpoint takes: %v", err)
+	}
+	// The server notices that a client has gone only once the body has been read to its end.
+	_, _ = io.CopyN(io.Discard, r.Body, 1<<10)
+	return request, nil
+}
+
+func badRequest(format string, args ...any) error {
+	return fetcher.Faultf(fetcher.ProxyUnavailable, "See docs/api.md.", format, args...)
+}
+
+func writeJSON[T any](w http.ResponseWriter, status int, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+}
+
+// serveApps succeeds without a watcher too, since a build cannot know whether there is one.
+func (s *Server) serveApps(w http.ResponseWriter, r *http.Request, _ caller) error {
+	report, err := readJSON[argocd.Report](w, r)
+	if err != nil {
+		return err
+	}
+	if s.watcher != nil {
+		if err := s.watcher.Record(report); err != nil {
+			return badRequest("%v", err)
+		}
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}

@@ -1,0 +1,159 @@
+package daemon
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/kustomize-remote/kremote/cache"
+	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/internal/daemon/api"
+	"github.com/kustomize-remote/kremote/urlparse"
+)
+
+// How a request can end without an answer. A client asks without its credential first, so challenged is no failure yet.
+const (
+	failed     fetcher.Outcome = "failed"
+	challenged fetcher.Outcome = "challenged"
+)
+
+// The bounds on what is remembered.
+const mostFailures, mostCosts = 50, 10_000
+
+// event is one request that has ended.
+type event struct {
+	endpoint string
+	subject  urlparse.Remote
+	// anonymous means that no credential can have been used, the operator's included.
+	anonymous bool
+	outcome   fetcher.Outcome
+	fault     *fetcher.Fault
+	usage     []fetcher.Usage
+	served    int64
+	elapsed   time.Duration
+}
+
+func (e event) name() string {
+	name := e.subject.Repo.WithoutUser().String()
+	if e.subject.Ref != "" && e.subject.Ref != "HEAD" {
+		name += " at " + e.subject.Ref
+	}
+	return fetcher.Brief(name)
+}
+
+// tally is the daemon's record of its requests. The zero value is ready to use.
+type tally struct {
+	inFlight, refused atomic.Int64
+
+	mu        sync.Mutex
+	totals    api.Totals
+	requests  map[requestKind]int64
+	durations histogram
+	codes     map[fetcher.Code]int64
+	failures  []failure // the latest last
+	costs     map[cache.ID]cost
+}
+
+type requestKind struct {
+	endpoint string
+	outcome  fetcher.Outcome
+}
+
+// cost is what the downloads of one commit or file took.
+type cost struct {
+	bytes   int64
+	elapsed time.Duration
+}
+
+type failure struct {
+	api.Failure
+	repo                  urlparse.URL
+	anonymous, challenged bool
+}
+
+func (t *tally) add(e event) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.requests == nil {
+		t.requests, t.codes, t.costs = map[requestKind]int64{}, map[fetcher.Code]int64{}, map[cache.ID]cost{}
+	}
+	t.requests[requestKind{e.endpoint, e.outcome}]++
+	t.durations.observe(e.elapsed.Seconds())
+	t.totals.ServedBytes += e.served
+	switch e.outcome {
+	case fetcher.Hit:
+		t.totals.Hits++
+		t.addSaving(e)
+	case fetcher.Revalidated:
+		t.totals.Revalidated++
+		t.addSaving(e)
+	case fetcher.Fetched:
+		t.totals.Fetched++
+		t.addCost(e.usage)
+	case failed:
+		t.totals.Failed++
+		t.codes[e.fault.Code]++
+	}
+	if e.fault != nil {
+		t.addFailure(e)
+	} else if !e.anonymous && len(t.failures) > 0 {
+		name := e.name()
+		t.failures = slices.DeleteFunc(t.failures, func(f failure) bool { return f.challenged && f.Remote == name })
+	}
+}
+
+func (t *tally) addCost(usage []fetcher.Usage) {
+	if len(t.costs) >= mostCosts {
+		clear(t.costs)
+	}
+	for _, used := range usage {
+		if sum := t.costs[used.Pin.ID]; used.Bytes > 0 {
+			t.costs[used.Pin.ID] = cost{sum.bytes + used.Bytes, sum.elapsed + used.Elapsed}
+		}
+	}
+}
+
+// addSaving credits the served share of the time that the content's download took. For content from before the start, that is unknown.
+func (t *tally) addSaving(e event) {
+	t.totals.SavedBytes += e.served
+	if e.served > 0 && len(e.usage) > 0 {
+		known := t.costs[e.usage[0].Pin.ID]
+		t.totals.SavedSeconds += known.elapsed.Seconds() * float64(e.served) / float64(max(known.bytes, e.served))
+	}
+}
+
+func (t *tally) addFailure(e event) {
+	next := failure{
+		Failure: api.Failure{Remote: e.name(), Code: e.fault.Code, Cause: e.fault.Cause, Fix: e.fault.Fix, Count: 1, Last: time.Now()},
+		repo:    e.subject.Repo, anonymous: e.anonymous, challenged: e.outcome == challenged,
+	}
+	t.failures = slices.DeleteFunc(t.failures, func(f failure) bool {
+		same := f.Remote == next.Remote && f.Code == next.Code && f.challenged == next.challenged
+		if same {
+			next.Count += f.Count
+		}
+		return same
+	})
+	if t.failures = append(t.failures, next); len(t.failures) > mostFailures {
+		t.failures = slices.Delete(t.failures, 0, 1)
+	}
+}
+
+// snapshot is a tally at one moment.
+type snapshot struct {
+	totals    api.Totals
+	requests  map[requestKind]int64
+	durations histogram
+	codes     map[fetcher.Code]int64
+	failures  []failure
+}
+
+func (s *Server) snapshot() snapshot {
+	t := &s.tally
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.totals.OriginBytes = s.config.Fetcher.Pool.Received.Load()
+	return snapshot{t.totals, maps.Clone(t.requests), t.durations, maps.Clone(t.codes), slices.Clone(t.failures)}
+}
