@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 
@@ -25,6 +24,7 @@ func newBuildCommand() *cobra.Command {
 		Example: "  kremote build overlays/prod\n  kremote build -v 'https://github.com/OWNER/REPO//PATH?ref=v1'",
 	}, os.Stdout)
 	kustomizebuild.AddFunctionAlphaEnablementFlags(cmd.Flags())
+	cmd.Flags().Bool("stack-trace", false, "accepted as in kustomize build, where it has no effect either")
 	cmd.Flags().AddFlagSet(takeOverBuild(cmd))
 	return cmd
 }
@@ -50,58 +50,53 @@ func (b *buildCommand) run(cmd *cobra.Command, args []string) error {
 	if err := kustomizebuild.Validate(args); err != nil {
 		return cli.Misusef("%w", err)
 	}
-	disk, output := filesys.MakeFsOnDisk(), cmd.Flag("output").Value.String()
+	output := cmd.Flag("output").Value.String()
 	request := build.Request{
 		Target:  append(args, filesys.SelfDir)[0],
 		Options: kustomizebuild.HonorKustomizeFlags(krusty.MakeDefaultOptions(), cmd.Flags()),
-		Split:   output != "" && disk.IsDir(output),
+		Split:   output != "" && filesys.MakeFsOnDisk().IsDir(output),
 		Offline: b.options.Policy.Offline,
 	}
-	result, err := b.build(cmd.Context(), request)
+	session, err := b.options.Open(cmd.Context())
 	if err != nil {
 		return err
 	}
+	defer session.Close()
+	request.Walked = session.Progress.Stop
+	result, err := b.newBuilder(session, request.Target).Build(cmd.Context(), request)
+	session.Progress.Stop()
+	if session.ReportUsage(); err != nil {
+		return err
+	}
+	if result.Cached && b.options.Verbose {
+		session.Notice("no input has changed; the output is from the render cache")
+	}
+	defer session.ReportApp(cmd.Context())
+	return writeResult(result, output)
+}
+
+func (b *buildCommand) newBuilder(session *cli.Session, target string) *build.Builder {
+	builder := &build.Builder{Walker: session.NewWalker(target), LastKnown: session.LastKnown()}
+	if !b.alwaysRender {
+		builder.Cache = &rendercache.Cache{Store: session.Cache, Config: session.Config}
+	}
+	return builder
+}
+
+func writeResult(result *rendercache.Result, output string) error {
 	_, _ = os.Stderr.Write(result.Warnings)
-	switch {
-	case request.Split:
+	switch disk := filesys.MakeFsOnDisk(); {
+	case output == "":
+		_, err := os.Stdout.Write(result.Output)
+		return err
+	case !disk.IsDir(output):
+		return disk.WriteFile(output, result.Output)
+	default:
 		for _, file := range result.Files {
 			if err := disk.WriteFile(filepath.Join(output, file.Name), file.Content); err != nil {
 				return err
 			}
 		}
-	case output != "":
-		err = disk.WriteFile(output, result.Output)
-	default:
-		_, err = os.Stdout.Write(result.Output)
+		return nil
 	}
-	return err
-}
-
-func (b *buildCommand) build(ctx context.Context, request build.Request) (*rendercache.Result, error) {
-	session, err := b.options.Open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer session.Close()
-	builder := &build.Builder{Walker: session.NewWalker(request.Target), LastKnown: session.LastKnown()}
-	if !b.alwaysRender {
-		builder.Cache = &rendercache.Cache{Store: session.Cache, CheckoutSettings: func() (string, error) {
-			config, err := session.Config()
-			if err != nil {
-				return "", err
-			}
-			return config.CheckoutSettings(), nil
-		}}
-	}
-	request.Walked = session.Progress.Stop
-	result, err := builder.Build(ctx, request)
-	session.ReportUsage()
-	if err != nil {
-		return nil, err
-	}
-	if result.Cached && b.options.Verbose {
-		session.Notice("no input has changed; the output is from the render cache")
-	}
-	session.ReportApp(ctx)
-	return result, nil
 }

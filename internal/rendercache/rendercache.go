@@ -24,6 +24,7 @@ import (
 
 	"github.com/kustomize-remote/kremote/cache"
 	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/fetcher/gitconfig"
 	"github.com/kustomize-remote/kremote/internal/walk"
 	"github.com/kustomize-remote/kremote/urlparse"
 )
@@ -47,8 +48,8 @@ type File struct {
 // Cache is the render cache in a store.
 type Cache struct {
 	Store *cache.Store
-	// CheckoutSettings gives the git settings that can change a remote's bytes.
-	CheckoutSettings func() (string, error)
+	// Config gives git's settings, some of which change a remote's bytes.
+	Config func() (*gitconfig.Config, error)
 }
 
 // Slot is the place of one target and its flags.
@@ -167,7 +168,10 @@ func (s *Slot) third(ctx context.Context, second cache.Secret, steps []walk.Remo
 	answers, err := s.walker.AnswerRemote(ctx, steps)
 	settings := ""
 	if err == nil && len(steps) > 0 {
-		settings, err = s.CheckoutSettings()
+		var config *gitconfig.Config
+		if config, err = s.Config(); err == nil {
+			settings = config.CheckoutSettings()
+		}
 	}
 	return cache.Secret(cache.SumOf("output", string(second), string(answers), settings)), err == nil
 }

@@ -81,6 +81,14 @@ func (m *Machine) With(variables ...string) *Machine {
 	return &changed
 }
 
+// For is the same machine, reporting to a subtest.
+func (m *Machine) For(t testing.TB) *Machine {
+	t.Helper()
+	changed := *m
+	changed.t = t
+	return &changed
+}
+
 // Write puts files below the working folder, as forge.Repo.Commit does in a repository.
 func (m *Machine) Write(files forge.Files) {
 	m.t.Helper()

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/gofrs/flock"
+
 	"github.com/kustomize-remote/kremote/fetcher/memo"
 )
 
@@ -46,6 +48,10 @@ var Root = sync.OnceValue(func() string {
 // Build returns the path of the program's binary. Under go test -race, ours have the race detector too.
 func (p Program) Build() (string, error) {
 	return built.Do(p, func() (string, error) {
+		// Two test packages that build at once would overwrite a binary that the other runs.
+		lock := flock.New(Root(), flock.SetFlag(os.O_RDONLY))
+		defer lock.Close()
+		_ = lock.Lock()
 		var stderr bytes.Buffer
 		cmd := exec.Command("go", "tool", "-n", string(p))
 		cmd.Dir, cmd.Env, cmd.Stderr = Root(), startEnv, &stderr
@@ -74,4 +80,9 @@ func touchSources() {
 	for _, top := range []string{"cache", "cmd", "fetcher", "internal", "urlparse"} {
 		_ = filepath.WalkDir(filepath.Join(Root(), top), func(string, fs.DirEntry, error) error { return nil })
 	}
+}
+
+// Use makes a binary that exists already stand for the program. Call it before Build.
+func (p Program) Use(binary string) {
+	_, _ = built.Do(p, func() (string, error) { return binary, nil })
 }

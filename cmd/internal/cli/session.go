@@ -44,7 +44,7 @@ type Session struct {
 	Progress *Progress
 }
 
-// Open starts a session, and its progress line on a terminal. Close it before printing the result.
+// Open starts a session, and its progress line on a terminal. Stop that before printing a result.
 func (o *Options) Open(ctx context.Context) (*Session, error) {
 	if o.Timeout <= 0 {
 		return nil, Misusef("--timeout must be longer than zero")

@@ -1,0 +1,63 @@
+// Package corpus_test compares us with stock kustomize on every kustomization of real repositories.
+package corpus_test
+
+import (
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+
+	. "github.com/kustomize-remote/kremote/internal/testkit"
+	"github.com/kustomize-remote/kremote/internal/testkit/forge"
+)
+
+func TestEveryKustomizationAsARemote(t *testing.T) {
+	corpus := ReadCorpus(t, CorpusDir(t))
+	f, fence := NewForge(t, forge.Options{}), NewForge(t, forge.Options{})
+	fence.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+		t.Errorf("a build tried to reach %s", r.Host)
+		w.WriteHeader(http.StatusForbidden)
+	})
+	var same, refused, skipped atomic.Int32
+	t.Cleanup(func() {
+		if t.Logf("%d identical, %d refused by stock, %d skipped for their public URLs", same.Load(), refused.Load(), skipped.Load()); same.Load() == 0 {
+			t.Error("nothing was compared")
+		}
+	})
+	for name, files := range corpus {
+		repo := f.Repo("org/" + name)
+		repo.Commit(files)
+		top := NewMachine(t, f)
+		top.Write(files)
+		for file := range files {
+			if !slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(file)) {
+				continue
+			}
+			t.Run(path.Join(name, path.Dir(file)), func(t *testing.T) {
+				t.Parallel()
+				m := top.For(t).With("http_proxy="+fence.URL, "https_proxy="+fence.URL, "no_proxy=127.0.0.1", "GIT_ALLOW_PROTOCOL=http:https")
+				local := m.Run(Kremote, "build", "--offline", path.Dir(file))
+				if strings.Contains(local.Stderr, "[offline]") {
+					skipped.Add(1)
+					return
+				}
+				url := repo.URL() + "//" + path.Dir(file) + "?ref=main"
+				stock, ours := m.Run(Stock, "build", url), m.Run(Kremote, "build", url)
+				if stock.Code != 0 {
+					// The keys that we repair are the one thing that may build here and not there.
+					if refused.Add(1); !strings.Contains(stock.Stderr, "map[interface {}]interface {}") {
+						ours.Fails()
+					}
+					return
+				}
+				Equal(t, stock.Stdout, ours.OK())
+				Equal(t, stock.Stdout, local.OK())
+				same.Add(1)
+			})
+		}
+	}
+}
