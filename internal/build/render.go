@@ -84,6 +84,7 @@ func (r *renderer) render(ctx context.Context, repair bool) (*rendercache.Result
 		}
 	}
 	if !r.tools {
+		s.setenv("GOMAXPROCS", "1") // The stand-in starts a sixth faster, five times for each remote.
 		if err := s.captureStderr(&warnings); err != nil {
 			return nil, err
 		}

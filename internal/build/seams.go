@@ -45,7 +45,7 @@ func (s *seams) shut() {
 // reserveVariables creates the seams' variables before anything runs beside a render.
 // In the C library, adding or removing one races with a name lookup; changing one does not.
 func reserveVariables() {
-	for _, name := range []string{standin.DirVariable, standin.ParentVariable, standin.GitVariable, quotingHelmVariable, "TMPDIR", "PATH"} {
+	for _, name := range []string{standin.DirVariable, standin.ParentVariable, standin.GitVariable, quotingHelmVariable, "TMPDIR", "PATH", "GOMAXPROCS"} {
 		_ = os.Setenv(name, os.Getenv(name))
 	}
 }
