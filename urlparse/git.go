@@ -19,9 +19,10 @@ var refSynonyms = []string{
 const deepestGroup = 6
 
 type readings struct {
-	list    []Remote
-	guess   Remote
-	browser bool
+	list  []Remote
+	guess Remote
+	// linked means that the text is a forge's link to a ref, and browser that it leads to a web page.
+	linked, browser bool
 }
 
 func (r *readings) add(remote Remote) {
@@ -65,7 +66,7 @@ func gitReadings(text, bare string) (readings, error) {
 		return readings{}, err
 	}
 
-	found := readings{browser: len(links) > 0 && !isRawLink(address)}
+	found := readings{linked: len(links) > 0, browser: len(links) > 0 && !isRawLink(address)}
 	stock, stockTakesIt := StockSplit(text)
 	// A folder named tree/main is possible. One that Azure DevOps or GitLab made up is not.
 	if stockTakesIt && (len(links) == 0 || query == "" && !strings.Contains(address, "/-/")) {

@@ -42,6 +42,12 @@ func Parse(text string) (Entry, error) {
 		return entry.only(download, nil)
 	}
 	form := formOf(bare)
+	if form != looksLikeFile {
+		download.Timeout = repos.guess.Timeout
+	}
+	if _, stockClones := StockSplit(text); stockClones && form != looksLikeFile {
+		entry.NoRepo = gitErr
+	}
 	switch {
 	case gitErr != nil && form == looksLikeRepo:
 		return entry, gitErr
@@ -50,6 +56,11 @@ func Parse(text string) (Entry, error) {
 	case form == looksLikeRepo || repos.browser:
 		entry.Readings, entry.Guess = slices.Concat(repos.list, []Remote{download}), repos.guess
 	case form == looksLikeFile:
+		parts := URL(bare).Parts()
+		for i := range repos.list {
+			repos.list[i].Unlikely = (HasFileExtension(parts.Path) || download.Kind == Archive) &&
+				!repos.linked && !namesRef(parts.Query) && !hasRepoMarker(strings.TrimPrefix(parts.Path, "/"))
+		}
 		entry.Readings, entry.Guess = slices.Concat([]Remote{download}, repos.list), download
 	default:
 		entry.Readings, entry.Guess, entry.Unclear = slices.Concat([]Remote{download}, repos.list), repos.guess, true
@@ -75,10 +86,10 @@ func supplyScheme(text string) (string, bool) {
 	}
 	address, query, _ := strings.Cut(text, "?")
 	host, rest, _ := strings.Cut(address, "/")
-	if user, name, ok := strings.Cut(host, "@"); ok && user != "" && strings.Contains(name, ":") {
+	if user, name, ok := strings.Cut(host, "@"); ok && user != "" && !strings.Contains(user, ":") && strings.Contains(name, ":") {
 		return text, true
 	}
-	name, port, hasPort := strings.Cut(host, ":")
+	name, port, hasPort := strings.Cut(host[strings.LastIndex(host, "@")+1:], ":")
 	if hasPort && strings.Trim(port, "0123456789") != "" || rest == "" ||
 		!strings.Contains(strings.Trim(name, "."), ".") && !hasPort || strings.HasPrefix(name, ".") {
 		return text, false
@@ -94,10 +105,10 @@ func checkAddress(text string) error {
 	switch {
 	case strings.ContainsFunc(text, unicode.IsControl):
 		return &Error{"the URL holds a control character", "Remove it; look for a line break or a tab."}
-	case !slices.Contains([]Scheme{HTTP, HTTPS, SSH, OnDisk, Registry}, parts.Scheme):
+	case parts.Helper || !slices.Contains([]Scheme{HTTP, HTTPS, SSH, OnDisk, Registry}, parts.Scheme):
 		return &Error{
 			fmt.Sprintf("the scheme %q is not supported", parts.Scheme),
-			"Use https://, http://, ssh://, file://, oci:// or user@host:path.",
+			"Use https://, http://, ssh://, file://, oci:// or user@host:path. git's url.BASE.insteadOf can map one to any other transport.",
 		}
 	case parts.Host == "" && parts.Scheme != OnDisk:
 		return &Error{"the URL has no host", "Write it as https://HOST/OWNER/REPO//PATH?ref=REF."}
@@ -150,9 +161,9 @@ func formOf(text string) form {
 	segments := strings.Split(inner, "/")
 	serves := func(name string) bool { return slices.Contains(segments, name) }
 	switch {
-	case hasRepoMarker(inner) && (parts.Query != "" || !hasFileExtension(inner)):
+	case hasRepoMarker(inner) && (parts.Query != "" || !HasFileExtension(inner)):
 		return looksLikeRepo
-	case hasFileExtension(inner) || ArchiveFormat(URL(text)) != "" || strings.HasPrefix(parts.Host, "raw.") ||
+	case HasFileExtension(inner) || ArchiveFormat(URL(text)) != "" || strings.HasPrefix(parts.Host, "raw.") ||
 		serves("raw") || serves("api") || serves("_apis") || serves("download"):
 		return looksLikeFile
 	case slices.Contains(forges, strings.ToLower(parts.Host)) || namesRef(parts.Query):
@@ -170,7 +181,8 @@ func hasRepoMarker(inner string) bool {
 	return strings.Contains(inner, "//") || strings.Contains(inner, azureMarker) || strings.Contains(inner+"/", ".git/")
 }
 
-func hasFileExtension(name string) bool {
+// HasFileExtension reports whether a name ends as the files of a build usually do.
+func HasFileExtension(name string) bool {
 	return slices.Contains(
 		[]string{".yaml", ".yml", ".json", ".env", ".properties", ".txt", ".conf", ".html", ".toml", ".ini"},
 		strings.ToLower(path.Ext(name)))

@@ -42,6 +42,8 @@ type Remote struct {
 	SkipSubmodules bool
 	// Stock is true if stock kustomize reads the entry this way.
 	Stock bool
+	// Unlikely marks a repository that is only a second reading of what looks like a plain file's URL.
+	Unlikely bool
 }
 
 // Entry is every reading of one text.
@@ -52,6 +54,8 @@ type Entry struct {
 	Guess Remote
 	// Unclear means that the first two readings, a file and a repository, are equally likely.
 	Unclear bool
+	// NoRepo says why the text is no repository, where that may be what was meant.
+	NoRepo error
 	// Schemeless means that a local file or folder of this name comes first.
 	Schemeless bool
 }
@@ -135,8 +139,8 @@ func (r Remote) Immutable() bool {
 		r.Kind == OCI && strings.HasPrefix(r.Ref, "sha256:")
 }
 
-// IsCommit reports whether ref is a full commit id.
-func IsCommit(ref string) bool { return len(ref) == 40 && isHex(ref) }
+// IsCommit reports whether ref is a full commit id, SHA-1 or SHA-256.
+func IsCommit(ref string) bool { return (len(ref) == 40 || len(ref) == 64) && isHex(ref) }
 
 // IsShortCommit reports whether ref could be an abbreviated commit id.
 func IsShortCommit(ref string) bool { return len(ref) >= 7 && len(ref) < 40 && isHex(ref) }

@@ -3,7 +3,6 @@ package urlparse
 import (
 	"net/url"
 	"path"
-	"slices"
 	"strings"
 )
 
@@ -33,15 +32,23 @@ type Parts struct {
 	Query string
 	// SCP is true for user@host:path.
 	SCP bool
+	// Helper is true for NAME::ADDRESS, which git hands to the program git-remote-NAME. Scheme is the name, and Path the address.
+	Helper bool
 }
 
 // Parts takes the URL apart the way git does.
 func (u URL) Parts() Parts {
+	if name, address, ok := strings.Cut(string(u), "::"); ok && name != "" && !strings.ContainsAny(name, "/:@[?") {
+		return Parts{Scheme: Scheme(name), Path: address, Helper: true}
+	}
 	var parts Parts
 	text, query, _ := strings.Cut(string(u), "?")
 	parts.Query = query
 	scheme, rest, hasScheme := strings.Cut(text, "://")
 	colon, slash := strings.Index(text, ":"), strings.Index(text, "/")
+	if bracket := strings.Index(text, "]:"); bracket > colon && strings.Contains(text[:max(colon, 0)], "[") {
+		colon = bracket + 1
+	}
 	switch {
 	case hasScheme:
 		parts.Scheme, parts.Host = Scheme(strings.ToLower(scheme)), rest
@@ -61,6 +68,9 @@ func (u URL) Parts() Parts {
 
 // URL puts the parts together again.
 func (p Parts) URL() URL {
+	if p.Helper {
+		return URL(string(p.Scheme) + "::" + p.Path)
+	}
 	text := p.Host
 	if p.UserInfo != "" {
 		text = p.UserInfo + "@" + text
@@ -109,6 +119,9 @@ func (p Parts) normalHost() string {
 // Canonical is the same for all spellings of one repository.
 func (u URL) Canonical() string {
 	parts := u.Parts()
+	if parts.Helper {
+		return u.String()
+	}
 	name := strings.TrimRight(parts.Path, "/")
 	if parts.Scheme == OnDisk {
 		return "file://" + parts.Host + name
@@ -133,7 +146,12 @@ func (u URL) Join(other string) URL {
 		return URL(other)
 	}
 	parts := u.Parts()
-	parts.Path = path.Join(parts.Path, other)
+	// A helper's address may be a URL itself.
+	start := 0
+	if i := strings.Index(parts.Path, "://"); parts.Helper && i >= 0 {
+		start = i + len("://")
+	}
+	parts.Path = parts.Path[:start] + path.Join(parts.Path[start:], other)
 	return parts.URL()
 }
 
@@ -154,67 +172,6 @@ func (u URL) String() string { return Redact(string(u)) }
 
 // HasSecret reports whether the URL holds a password or a token.
 func (u URL) HasSecret() bool { return len(Secrets(string(u))) > 0 }
-
-// tokenLength tells a token from a name or a version. The shortest tokens that forges issue have 20 characters.
-const tokenLength = 20
-
-// Redact removes the credentials from an entry. Any other text comes back unchanged.
-func Redact(text string) string {
-	redacted, _ := redact(text)
-	return redacted
-}
-
-// Secrets lists what Redact removes.
-func Secrets(text string) []string {
-	_, secrets := redact(text)
-	return secrets
-}
-
-func redact(text string) (redacted string, secrets []string) {
-	text, query, hasQuery := strings.Cut(text, "?")
-	if scheme, rest, ok := strings.Cut(text, "://"); ok {
-		end := strings.Index(rest+"/", "/")
-		at := strings.LastIndex(rest[:end], "@")
-		// A password with an unescaped slash ends the host early and leaves a port that is no number.
-		if _, port, ok := strings.Cut(rest[:end], ":"); at < 0 && ok && !strings.Contains(port, "]") &&
-			(port == "" || strings.Trim(port, "0123456789") != "") {
-			at = strings.Index(rest, "@")
-		}
-		if at >= 0 {
-			user, password, hasPassword := strings.Cut(rest[:at], ":")
-			if len(user) >= tokenLength && !strings.EqualFold(scheme, string(SSH)) {
-				secrets = append(secrets, user)
-			}
-			if hasPassword {
-				secrets = append(secrets, password)
-			}
-			if len(secrets) > 0 {
-				text = scheme + "://" + rest[at+1:]
-			}
-		}
-	}
-	if !hasQuery {
-		return text, secrets
-	}
-	pairs := strings.Split(query, "&")
-	for i, pair := range pairs {
-		if name, value, _ := strings.Cut(pair, "="); value != "" && value != "REDACTED" && isSecretParameter(name, value) {
-			pairs[i], secrets = name+"=REDACTED", append(secrets, value)
-		}
-	}
-	return text + "?" + strings.Join(pairs, "&"), secrets
-}
-
-func isSecretParameter(name, value string) bool {
-	name = strings.ToLower(name)
-	plain := []string{"ref", "version", "path", "at", "checksum", "timeout", "submodules"}
-	if slices.Contains(plain, name) || slices.Contains(refSynonyms, name) {
-		return false
-	}
-	return len(value) >= tokenLength || slices.ContainsFunc(
-		[]string{"token", "key", "sig", "secret", "auth", "pass", "pwd", "credential", "jwt", "code", "session"},
-		func(word string) bool { return strings.Contains(name, word) })
-}
 
 func unescape(text string) string {
 	if plain, err := url.PathUnescape(text); err == nil {
