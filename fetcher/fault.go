@@ -51,6 +51,8 @@ type Fault struct {
 	Fix   string `json:"fix,omitempty"`
 	// WantsCredential means that another credential might succeed.
 	WantsCredential bool `json:"wantsCredential,omitempty"`
+	// BadCredential means that the origin called the credential invalid, as opposed to not enough.
+	BadCredential bool `json:"badCredential,omitempty"`
 	// Transient means that the same request might succeed, after RetryAfter if the server gave one.
 	Transient  bool          `json:"-"`
 	RetryAfter time.Duration `json:"-"`

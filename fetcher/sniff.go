@@ -15,6 +15,8 @@ import (
 type Pointer struct {
 	ID   cache.ID `json:"oid"`
 	Size int64    `json:"size"`
+	// Extended means that the object is not the file, but what an extension of git-lfs made of it.
+	Extended bool `json:"-"`
 }
 
 // ParsePointer recognizes an LFS pointer. By its specification one is shorter than 1024 bytes.
@@ -33,7 +35,9 @@ func ParsePointer(content []byte) (Pointer, bool) {
 			pointer.ID = cache.ID(id)
 		} else if size, err := strconv.ParseInt(pair[1], 10, 64); err == nil && pair[0] == "size" {
 			pointer.Size = size
-		} else if !strings.HasPrefix(pair[0], "ext-") {
+		} else if strings.HasPrefix(pair[0], "ext-") {
+			pointer.Extended = true
+		} else {
 			return Pointer{}, false
 		}
 	}
@@ -64,7 +68,7 @@ func PageTitle(content []byte) (title string, isPage bool) {
 			start = trimStart(start)
 		}
 	}
-	if !slices.ContainsFunc([]string{"<!doctype html", "<html", "<head>", "<body", "<meta ", "<title>", "<script", "<h1>", "<form "},
+	if !slices.ContainsFunc([]string{"<!doctype html", "<html", "<head>", "<head ", "<body", "<meta ", "<title>", "<script", "<h1>", "<form ", "<a href="},
 		func(tag string) bool { return bytes.HasPrefix(start, []byte(tag)) }) {
 		return "", false
 	}
@@ -125,4 +129,24 @@ func Brief(text string) string {
 		return strings.ToValidUTF8(text[:longest], "") + "..."
 	}
 	return text
+}
+
+// Impostor is the Fault for a web page, a JSON error or an LFS pointer in place of a download, and otherwise nil.
+func Impostor(start []byte, fix string) *Fault {
+	if title, isPage := PageTitle(start); isPage {
+		return PageFault(title, fix)
+	}
+	if message, certain := ErrorMessage(start); certain {
+		return ErrorFault(message, fix)
+	}
+	if _, isPointer := ParsePointer(start); isPointer {
+		return Faultf(LFSPointer, "Name the file through its repository, REPO//PATH?ref=REF, or use the forge's media link.",
+			"the server gave a Git LFS pointer in place of the file")
+	}
+	return nil
+}
+
+// ErrorFault is the Fault for what ErrorMessage found.
+func ErrorFault(message, fix string) *Fault {
+	return Faultf(ErrorResponse, fix, "the server gave a JSON error in place of the file: %s", message)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"path/filepath"
 	"strings"
 )
 
@@ -93,5 +94,5 @@ func Parent(name string) string { return name[:max(strings.LastIndex(name, "/"),
 
 // SafeName reports whether a name from a remote may be written inside a folder.
 func SafeName(name string) bool {
-	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\x00") && !strings.EqualFold(name, ".git")
+	return name != "." && filepath.IsLocal(name) && !strings.ContainsAny(name, "/\x00") && !strings.EqualFold(name, ".git")
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/kustomize-remote/kremote/cache"
 	"github.com/kustomize-remote/kremote/fetcher"
+	"github.com/kustomize-remote/kremote/fetcher/child"
 )
 
 // Matches reports whether content has the checksum, which urlparse has validated as "type:hex".
@@ -34,8 +35,8 @@ func (t *Tree) AddArchive(content *io.SectionReader) error {
 	if _, err := content.ReadAt(start, 0); err != nil || len(start) == 0 {
 		return fetcher.Faultf(fetcher.EmptyResponse, "Check the URL.", "the archive is empty")
 	}
-	if title, isPage := fetcher.PageTitle(start); isPage {
-		return fetcher.PageFault(title, "Use the archive's download link. If it needs a sign-in, add the host to ~/.netrc.")
+	if fault := fetcher.Impostor(start, "Use the archive's download link. If it needs a sign-in, add the host to ~/.netrc."); fault != nil {
+		return fault
 	}
 	if bytes.HasPrefix(start, []byte("PK\x03\x04")) {
 		return t.addZip(content)
@@ -54,7 +55,7 @@ func (t *Tree) AddArchive(content *io.SectionReader) error {
 
 // decompress goes only as far as the tar: go-getter's own untar writes each link as an empty file.
 func (t *Tree) decompress(content *io.SectionReader, format string) (*io.SectionReader, error) {
-	hold, err := cache.HoldTempDir(os.TempDir(), "kremote-")
+	hold, err := cache.HoldTempDir(child.TempDir, "kremote-")
 	if err != nil {
 		return nil, err
 	}

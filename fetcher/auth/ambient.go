@@ -2,17 +2,13 @@ package auth
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"net/url"
-	"path/filepath"
 	"strings"
 	"sync"
 
-	"github.com/jdx/go-netrc"
-
 	"github.com/kustomize-remote/kremote/fetcher/child"
 	"github.com/kustomize-remote/kremote/fetcher/gitconfig"
+	"github.com/kustomize-remote/kremote/fetcher/memo"
 	"github.com/kustomize-remote/kremote/urlparse"
 )
 
@@ -20,6 +16,8 @@ import (
 // shows whether content is public, and a stale token gets 401 even where it is.
 func Ambient(env child.Env) Provider {
 	var prompting sync.Mutex
+	// One answer serves a repository and all its LFS objects, so that a user is asked once.
+	var answers memo.Map[helperQuestion, Credential]
 	return func(target urlparse.URL, purpose Purpose) []Finder {
 		user, password := target.Login()
 		inURL := Given(Credential{Authorization: Basic(user, password), Source: "the URL"})
@@ -29,67 +27,56 @@ func Ambient(env child.Env) Provider {
 			return []Finder{inURL}
 		case purpose == Download:
 			return append(finders, fromNetrc(env, target, false))
-		case password != "" || user != "" && target.HasSecret():
+		case password != "":
 			return append(finders, inURL)
 		case user != "":
-			finders = append(finders, inURL)
+			finders = append(finders, inURL) // A token, or else a name whose password is kept elsewhere.
 		}
 		return append(finders, fromNetrc(env, target, purpose == Repository), func(ctx context.Context) (Credential, bool) {
-			if child.HasTerminal() {
-				prompting.Lock()
-				defer prompting.Unlock()
-			}
-			return fromGit(ctx, env, target, purpose)
+			credential, _ := answers.Do(helperQuestion{target, purpose}, func() (Credential, error) {
+				if child.HasTerminal() {
+					prompting.Lock()
+					defer prompting.Unlock()
+				}
+				return fromGit(ctx, env, target, purpose), nil
+			})
+			return credential, credential.Authorization != ""
 		})
 	}
 }
 
-func fromNetrc(env child.Env, target urlparse.URL, useDefault bool) Finder {
-	return func(context.Context) (Credential, bool) {
-		file, err := netrc.Parse(cmp.Or(env.Get("NETRC"), filepath.Join(cmp.Or(env.Get("HOME"), "/"), ".netrc")))
-		if err != nil {
-			return Credential{}, false
-		}
-		host := (&url.URL{Host: target.Parts().Host}).Hostname()
-		wantedUser, _ := target.Login()
-		for _, machine := range file.Machines() {
-			if (machine.IsDefault && useDefault || !machine.IsDefault && strings.EqualFold(machine.Name, host)) &&
-				(wantedUser == "" || wantedUser == machine.Get("login")) {
-				return Credential{Authorization: Basic(machine.Get("login"), machine.Get("password")), Source: ".netrc"}, true
-			}
-		}
-		return Credential{}, false
-	}
+type helperQuestion struct {
+	target  urlparse.URL
+	purpose Purpose
 }
 
 // fromGit leaves helpers, GIT_ASKPASS and the prompt to git, through git-credential.
-func fromGit(ctx context.Context, env child.Env, target urlparse.URL, purpose Purpose) (Credential, bool) {
+func fromGit(ctx context.Context, env child.Env, target urlparse.URL, purpose Purpose) Credential {
 	env = gitconfig.OutsideRepo(env)
-	source := "git's credential helper or prompt"
+	credential := Credential{Source: "git's credential helper or prompt"}
 	if purpose == Elsewhere {
-		env = env.With("GIT_ASKPASS=", "GIT_TERMINAL_PROMPT=0")
+		env = gitconfig.WithoutPrompts(env)
 	} else if env.Get("GIT_ASKPASS") != "" {
-		source = "git's credential helper or GIT_ASKPASS"
+		credential.Source = "git's credential helper or GIT_ASKPASS"
 	}
 	remote := "remote.origin.url=" + target.String() // Lets includeIf "hasconfig:..." apply.
-	answer, err := env.Git(ctx, strings.NewReader("url="+target.String()+"\n\n"), "-c", remote, "credential", "fill")
-	if err != nil {
-		return Credential{}, false
-	}
+	question := "capability[]=authtype\nurl=" + string(target) + "\n\n"
+	answer, err := env.Git(ctx, strings.NewReader(question), "-c", remote, "credential", "fill")
 	fields := map[string]string{}
 	for line := range strings.Lines(string(answer)) {
 		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "=")
 		fields[name] = value
 	}
-	return Credential{
-		Authorization: Basic(fields["username"], fields["password"]),
-		Source:        source,
-		report: func(ctx context.Context, accepted bool) {
-			verdict := "reject"
-			if accepted {
-				verdict = "approve"
-			}
-			_, _ = env.Git(ctx, bytes.NewReader(answer), "-c", remote, "credential", verdict)
-		},
-	}, fields["username"]+fields["password"] != ""
+	switch {
+	case err != nil:
+	case fields["authtype"] != "" && fields["credential"] != "":
+		credential.Authorization = fields["authtype"] + " " + fields["credential"]
+	case fields["username"]+fields["password"] != "":
+		credential.Authorization = Basic(fields["username"], fields["password"])
+	}
+	var reported sync.Once
+	credential.report = func(ctx context.Context, verdict verdict) {
+		reported.Do(func() { _, _ = env.Git(ctx, bytes.NewReader(answer), "-c", remote, "credential", string(verdict)) })
+	}
+	return credential
 }

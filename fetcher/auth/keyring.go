@@ -20,9 +20,14 @@ type Credential struct {
 	Authorization string
 	// Source says where it came from, for messages.
 	Source string
-	// report tells a credential helper whether the origin took it.
-	report func(ctx context.Context, accepted bool)
+	// report tells a credential helper what the origin made of it. Only the first call counts.
+	report func(ctx context.Context, verdict verdict)
 }
+
+// verdict is an action of git-credential. After reject, a helper erases what it has stored.
+type verdict string
+
+const approve, reject verdict = "approve", "reject"
 
 // Basic is the Authorization value for a user and password.
 func Basic(user, password string) string {
@@ -44,8 +49,8 @@ type Purpose int
 const (
 	// Repository is a repository that an entry or a submodule names.
 	Repository Purpose = iota
-	// Elsewhere is another host that a repository sent us to. GIT_ASKPASS is not
-	// asked about it, since Argo CD's gives the same answer for every host.
+	// Elsewhere is another host that a repository sent us to, or a URL that is probably no repository.
+	// GIT_ASKPASS is not asked about it, since Argo CD's gives the same answer for every host.
 	Elsewhere
 	// Download is a plain file.
 	Download
@@ -61,7 +66,6 @@ type Keyring struct {
 	mu       sync.Mutex
 	finders  []Finder
 	found    []Credential
-	reported int
 	accepted bool
 }
 
@@ -90,11 +94,12 @@ func (k *Keyring) Try(ctx context.Context, attempt func(Credential) error) error
 		}
 		err = attempt(credential)
 		fault, _ := errors.AsType[*fetcher.Fault](err)
-		refused := fault != nil && fault.WantsCredential
-		if err == nil || refused {
-			k.settle(ctx, turn, err == nil)
+		if err == nil {
+			k.settle(ctx, credential, approve)
+		} else if fault != nil && fault.BadCredential {
+			k.settle(ctx, credential, reject)
 		}
-		if !refused {
+		if fault == nil || !fault.WantsCredential {
 			return k.explain(err)
 		}
 	}
@@ -115,14 +120,12 @@ func (k *Keyring) credential(ctx context.Context, turn int) (Credential, bool) {
 	return k.found[turn], true
 }
 
-func (k *Keyring) settle(ctx context.Context, turn int, accepted bool) {
+func (k *Keyring) settle(ctx context.Context, credential Credential, outcome verdict) {
 	k.mu.Lock()
-	credential, first := k.found[turn], turn >= k.reported
-	k.accepted = k.accepted || accepted && credential.Authorization != ""
-	k.reported = max(k.reported, turn+1)
+	k.accepted = k.accepted || outcome == approve && credential.Authorization != ""
 	k.mu.Unlock()
-	if first && credential.report != nil {
-		credential.report(ctx, accepted)
+	if credential.report != nil {
+		credential.report(ctx, outcome)
 	}
 }
 
@@ -145,6 +148,9 @@ func (k *Keyring) explain(err error) error {
 	case len(tried) > 0:
 		explained.Cause += "; it refused the credential from " + strings.Join(tried, " and from ")
 		explained.Fix = "Renew that credential or give it read access, and check the URL."
+	case len(k.finders) > 0:
+		explained.Cause += " without asking for a credential"
+		explained.Fix = "Check the URL, and whether the server admits this network. If it wants a header, set http.extraHeader."
 	case k.purpose == Download:
 		explained.Cause += ", and there is no credential for it"
 		explained.Fix = "Add the host to ~/.netrc, or name the file through its repository: REPO//PATH?ref=REF."

@@ -5,6 +5,7 @@ import (
 	"context"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -30,6 +31,9 @@ func parseRules(content []byte, dir string) []rule {
 			continue
 		}
 		if parsed, err := gitattributes.ParseAttributesLine(line, nil, dir == ""); err == nil && parsed.Name != "" {
+			if name, err := strconv.Unquote(`"` + parsed.Name + `"`); err == nil && strings.HasPrefix(strings.TrimSpace(line), `"`) {
+				parsed.Name = name
+			}
 			rules = append(rules, rule{parsed, dir})
 		}
 	}
@@ -38,10 +42,23 @@ func parseRules(content []byte, dir string) []rule {
 
 func (r rule) isMacro() bool { return r.Pattern == nil }
 
-var bracesAreText = strings.NewReplacer(`\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
+// doublestar has braces, which git takes as text, and lacks git's named classes.
+var toDoublestar = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`,
+	"[:alpha:]", "a-zA-Z", "[:alnum:]", "a-zA-Z0-9", "[:digit:]", "0-9", "[:xdigit:]", "0-9a-fA-F",
+	"[:lower:]", "a-z", "[:upper:]", "A-Z", "[:space:]", " \t\r\n", "[:blank:]", " \t")
+
+// bytewise makes each byte a character, since git's ? and [] match one byte.
+func bytewise(text string) string {
+	wide := make([]rune, len(text))
+	for i := range wide {
+		wide[i] = rune(text[i])
+	}
+	return string(wide)
+}
 
 func (r rule) matches(name string) bool {
-	pattern := bracesAreText.Replace(r.Name)
+	pattern := bytewise(toDoublestar.Replace(r.Name))
+	name = bytewise(strings.TrimPrefix(name[len(r.dir):], "/"))
 	if !strings.Contains(pattern, "/") {
 		return doublestar.MatchUnvalidated(pattern, path.Base(name))
 	}
@@ -49,7 +66,7 @@ func (r rule) matches(name string) bool {
 		pattern += "/*"
 	}
 	return !strings.HasSuffix(pattern, "/") &&
-		doublestar.MatchUnvalidated(strings.TrimPrefix(pattern, "/"), strings.TrimPrefix(name[len(r.dir):], "/"))
+		doublestar.MatchUnvalidated(strings.TrimPrefix(pattern, "/"), name)
 }
 
 // attributes holds each attribute's value, with these two for set and unset.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/kustomize-remote/kremote/fetcher"
@@ -38,6 +39,10 @@ func (t *Tree) convert(ctx context.Context, name string, blob []byte) ([]byte, e
 }
 
 func (t *Tree) resolvePointer(ctx context.Context, name string, pointer fetcher.Pointer) ([]byte, error) {
+	if pointer.Extended {
+		return nil, fetcher.Faultf(fetcher.LFSPointer, "Commit the file without the extension.",
+			"%s is a Git LFS pointer whose object only an extension of git-lfs can decode", name)
+	}
 	own, err := t.ownConfig(ctx, ".lfsconfig")
 	if err != nil {
 		return nil, err
@@ -69,7 +74,10 @@ func (a attributes) spelled() []string {
 
 // wantsCRLF follows gitattributes(5) on text, eol, core.autocrlf and core.eol.
 func (t *Tree) wantsCRLF(found attributes) (wanted, onlyIfText bool) {
-	text := cmp.Or(found["text"], found["crlf"])
+	text := found["text"]
+	if !slices.Contains([]string{set, unset, "auto", "input"}, text) {
+		text = found["crlf"]
+	}
 	autocrlf := t.config.Get("core", "", "autocrlf")
 	switch {
 	case text == unset || found["eol"] == "lf":

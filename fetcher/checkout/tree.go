@@ -3,7 +3,6 @@
 package checkout
 
 import (
-	"bytes"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -33,6 +32,8 @@ type Backend interface {
 	Submodule(ctx context.Context, url string, commit cache.ID) (fetcher.Pin, fetcher.Tree, error)
 	// LFSObject downloads from endpoint, or from the repository's own if that is empty.
 	LFSObject(ctx context.Context, endpoint string, pointer fetcher.Pointer) (content []byte, private bool, err error)
+	// PrivateBeyondPin reports whether reads may have taken a credential that pinning the commit again would not ask for.
+	PrivateBeyondPin() bool
 }
 
 // Tree implements fetcher.Tree for a commit.
@@ -62,10 +63,10 @@ func New(commit cache.ID, backend Backend, config *gitconfig.Config, limits fetc
 
 type node struct {
 	mode filemode.FileMode
-	hash [20]byte
+	hash string
 }
 
-func (n node) id() cache.ID { return cache.ID(hex.EncodeToString(n.hash[:])) }
+func (n node) id() cache.ID { return cache.ID(hex.EncodeToString([]byte(n.hash))) }
 
 func (n node) isFile() bool { return n.mode != filemode.Dir && n.mode != filemode.Submodule }
 
@@ -84,21 +85,26 @@ func (n node) kind() fetcher.Mode {
 
 type folder map[string]node
 
+const typeBits = 0o170000
+
 // parseFolder refuses the names that git refuses to check out, and a name given twice.
-func parseFolder(content []byte) (folder, error) {
+func parseFolder(content string, hashLength int) (folder, error) {
 	entries := folder{}
 	for len(content) > 0 {
-		head, rest, _ := bytes.Cut(content, []byte{0})
-		digits, name, _ := strings.Cut(string(head), " ")
+		head, rest, _ := strings.Cut(content, "\x00")
+		digits, name, _ := strings.Cut(head, " ")
 		mode, err := strconv.ParseUint(digits, 8, 32)
-		if err != nil || len(rest) < len(node{}.hash) {
+		if err != nil || len(rest) < hashLength {
 			return nil, fetcher.Faultf(fetcher.BadResponse, "Run git fsck on the repository.", "the commit has a malformed tree")
 		}
 		if _, twice := entries[name]; twice || !fetcher.SafeName(name) {
 			return nil, fetcher.Faultf(fetcher.NotAllowed, "Do not use this commit.", "the commit has a file named %q, which git would not check out", name)
 		}
-		entries[name] = node{mode: filemode.FileMode(mode), hash: [20]byte(rest)}
-		content = rest[len(node{}.hash):]
+		// As git does, keep of the permissions only a file's x.
+		if mode&typeBits != uint64(filemode.Regular)&typeBits {
+			mode &= typeBits
+		}
+		entries[name], content = node{mode: filemode.FileMode(mode), hash: rest[:hashLength]}, rest[hashLength:]
 	}
 	return entries, nil
 }
@@ -131,7 +137,7 @@ func (t *Tree) folder(ctx context.Context, id cache.ID) (folder, error) {
 		case err != nil:
 			return nil, err
 		case kind == cache.Tree:
-			return parseFolder(content)
+			return parseFolder(string(content), len(id)/2)
 		}
 		first, _, _ := strings.Cut(string(content), "\n")
 		field, next, _ := strings.Cut(first, " ")
@@ -254,7 +260,7 @@ func (t *Tree) ownFile(ctx context.Context, name string) ([]byte, error) {
 func (t *Tree) Reach() fetcher.Reach {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	reach := fetcher.Reach{Unrepeatable: t.unrepeatable}
+	reach := fetcher.Reach{Unrepeatable: t.unrepeatable || t.backend.PrivateBeyondPin()}
 	for _, name := range slices.Sorted(maps.Keys(t.submodules)) {
 		if sub := t.submodules[name]; sub.pin.ID != "" {
 			inner := sub.Reach()

@@ -18,6 +18,9 @@ import (
 	"github.com/kustomize-remote/kremote/fetcher"
 )
 
+// TempDir is the user's temporary folder, from before a build points TMPDIR at one that it removes.
+var TempDir = os.TempDir()
+
 // Env is a snapshot of the environment.
 type Env struct {
 	vars []string
@@ -94,9 +97,19 @@ type Error struct{ Stderr string }
 
 func (e *Error) Error() string { return e.Stderr }
 
+// Words keeps the end of what a program says, however much that is.
+type Words []byte
+
+func (w *Words) Write(p []byte) (int, error) {
+	*w = append(*w, p...)
+	*w = (*w)[max(len(*w)-16<<10, 0):]
+	return len(p), nil
+}
+
 // Output runs cmd and returns its standard output.
 func Output(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
-	var stdout, stderr bytes.Buffer
+	var stdout bytes.Buffer
+	var stderr Words
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	defer LendTerminal()()
 	switch err := cmd.Run(); {
@@ -104,10 +117,10 @@ func Output(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
 		return stdout.Bytes(), nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case stderr.Len() == 0:
+	case len(stderr) == 0:
 		return nil, &Error{err.Error()}
 	default:
-		return nil, &Error{stderr.String()}
+		return nil, &Error{string(stderr)}
 	}
 }
 

@@ -18,7 +18,7 @@ func (s *Session) pinGit(ctx context.Context, p *pinned) error {
 	if err := urlparse.CheckRef(remote.Ref); err != nil {
 		return fetcher.AsFault(err)
 	}
-	r, err := s.repository(ctx, remote.Repo)
+	r, err := s.repositoryFor(ctx, repoKey{remote.Repo, remote.Unlikely})
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (s *Session) pinGit(ctx context.Context, p *pinned) error {
 		return err
 	}
 	p.settle(c.shelf)
-	p.commit = c
+	p.commit, c.pinnedPrivately = c, p.pin.Private
 	p.open = func(_ context.Context, remote urlparse.Remote) (fetcher.Tree, error) {
 		return checkout.New(c.shelf.id, c, r.config, s.limits, remote.SkipSubmodules), nil
 	}
@@ -67,6 +67,14 @@ type commit struct {
 	repo  *repository
 	shelf *shelf
 	depth int
+	// pinnedPrivately is true if the pin itself took a credential.
+	pinnedPrivately bool
+}
+
+// PrivateBeyondPin is also true for a repository that was public once, since its commit ids are pinned with no request.
+func (c *commit) PrivateBeyondPin() bool {
+	store := c.repo.session.Cache
+	return c.shelf.isPrivate() && (!c.pinnedPrivately || store.Has(c.shelf.publicEntry.Key) && store.Has(c.shelf.privateEntry.Key))
 }
 
 func (c *commit) fetchStructure(ctx context.Context, _ []cache.ID, w *cache.Writer) error {
@@ -78,7 +86,13 @@ func (c *commit) fetchBlobs(ctx context.Context, ids []cache.ID, w *cache.Writer
 }
 
 func (c *commit) Structure(ctx context.Context, id cache.ID) (cache.Type, []byte, error) {
-	return c.shelf.load(ctx, id, c.fetchStructure)
+	return c.load(ctx, id, c.fetchStructure)
+}
+
+func (c *commit) load(ctx context.Context, id cache.ID, fetch download) (cache.Type, []byte, error) {
+	kind, content, err := c.shelf.load(ctx, id, fetch)
+	kind, content = git.Unwrap(kind, content)
+	return kind, content, err
 }
 
 func (c *commit) HasBlob(id cache.ID) bool {
@@ -91,7 +105,7 @@ func (c *commit) FetchBlobs(ctx context.Context, ids []cache.ID) error {
 }
 
 func (c *commit) Blob(ctx context.Context, id cache.ID) ([]byte, error) {
-	_, content, err := c.shelf.load(ctx, id, c.fetchBlobs)
+	_, content, err := c.load(ctx, id, c.fetchBlobs)
 	return content, err
 }
 
@@ -102,7 +116,7 @@ func (c *commit) Submodule(ctx context.Context, url string, id cache.ID) (fetche
 		return fetcher.Pin{}, nil, s.limits.TooDeep()
 	}
 	scheme := config.Rewrite(remote.Repo).Parts().Scheme
-	if strings.Contains(url, "::") && !strings.Contains(url, "[") || strings.ContainsFunc(url, unicode.IsControl) || !config.Allows(scheme, false) {
+	if url == "" || strings.ContainsFunc(url, unicode.IsControl) || !config.Allows(scheme, false) {
 		return fetcher.Pin{}, nil, fetcher.Faultf(fetcher.NotAllowed, "Give the submodule an https or ssh URL.",
 			"git does not let a repository name %q as a submodule", remote.Repo)
 	}
@@ -110,8 +124,9 @@ func (c *commit) Submodule(ctx context.Context, url string, id cache.ID) (fetche
 	if err != nil {
 		return fetcher.Pin{}, nil, err
 	}
-	inner := &commit{repo: p.commit.repo, shelf: p.shelf, depth: c.depth + 1}
-	return p.pin, checkout.New(id, inner, inner.repo.config, s.limits, false), nil
+	inner := *p.commit
+	inner.depth = c.depth + 1
+	return p.pin, checkout.New(id, &inner, inner.repo.config, s.limits, false), nil
 }
 
 func (c *commit) LFSObject(ctx context.Context, endpoint string, pointer fetcher.Pointer) ([]byte, bool, error) {

@@ -97,6 +97,10 @@ func (d *downloader) pin(ctx context.Context) (*io.SectionReader, error) {
 		content, ok = d.take(ctx, ref)
 	}
 	if !ok {
+		ref.Entry.ID = got
+		if fault := fetcher.Impostor(d.start(ref), "Check the URL. If it needs a sign-in, add the host to ~/.netrc."); fault != nil {
+			return nil, fault
+		}
 		return nil, fetcher.Faultf(fetcher.ChecksumMismatch,
 			"If the change is expected, update the checksum, or run kremote lock --update. Otherwise do not use the file.",
 			"the content has changed: it is sha256:%s, not %s", got, cmp.Or(remote.Checksum, "sha256:"+remote.Pinned))
@@ -202,14 +206,19 @@ func (d *downloader) revalidate(ctx context.Context, credential string, get gett
 	return ref, nil
 }
 
-func (d *downloader) asksForSignIn(ref cache.Ref) bool {
+// start gives a download that is small enough to be a page or an error.
+func (d *downloader) start(ref cache.Ref) []byte {
 	entry := d.Cache.Entry(ref.Entry)
 	defer entry.Close()
 	object, ok := entry.Find(ref.Entry.ID)
 	if !ok || object.Size > 4<<20 {
-		return false
+		return nil
 	}
 	content, _ := object.Bytes()
-	_, isPage := fetcher.PageTitle(content)
+	return content
+}
+
+func (d *downloader) asksForSignIn(ref cache.Ref) bool {
+	_, isPage := fetcher.PageTitle(d.start(ref))
 	return isPage && (ref.RedirectedTo != "" || !strings.Contains(path.Ext(d.target.Parts().Path), "htm"))
 }

@@ -3,6 +3,7 @@ package direct
 import (
 	"cmp"
 	"context"
+	"net/url"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -38,8 +39,11 @@ func (s *Session) lfsObject(r *repository, endpoint urlparse.URL, pointer fetche
 		if endpoint != "" && !key.endpoint.IsHTTP() && key.endpoint.Parts().Scheme != urlparse.SSH || urlparse.CheckRepo(key.endpoint) != nil {
 			return nil, fetcher.Faultf(fetcher.NotAllowed, "Give lfs.url an https or ssh URL.", "%q is not usable as an LFS server", endpoint)
 		}
+		if endpoint == "" && r.origin.Parts().Helper {
+			return nil, fetcher.Faultf(fetcher.LFSPointer, "Set lfs.url in .lfsconfig or in git's configuration.", "a remote helper has no LFS server")
+		}
 		o := &lfsObject{lfsKey: key, session: s, repo: r}
-		if o.endpoint == "" && r.origin.IsHTTP() {
+		if scheme := r.origin.Parts().Scheme; o.endpoint == "" && scheme != urlparse.SSH && scheme != urlparse.OnDisk {
 			o.endpoint = lfs.DefaultEndpoint(r.origin)
 		}
 		o.endpoint = cmp.Or(o.endpoint, r.origin)
@@ -112,8 +116,9 @@ func (o *lfsObject) fetch(ctx context.Context, _ []cache.ID, w *cache.Writer) er
 
 func (o *lfsObject) copyFromDisk(w *cache.Writer) error {
 	id := string(o.pointer.ID)
+	repo, _ := url.PathUnescape(o.endpoint.Parts().Path)
 	for _, gitDir := range []string{".git", "."} {
-		file, err := os.Open(filepath.Join(o.endpoint.Parts().Path, gitDir, "lfs", "objects", id[:2], id[2:4], id))
+		file, err := os.Open(filepath.Join(repo, gitDir, "lfs", "objects", id[:2], id[2:4], id))
 		if err != nil {
 			continue
 		}

@@ -21,6 +21,7 @@ type repository struct {
 	session *Session
 	config  *gitconfig.Config
 	cli     git.CLI
+	proxied bool
 	// ways lists how to reach it without the relay, the fastest first.
 	ways     []git.Repository
 	way      atomic.Int32
@@ -31,14 +32,30 @@ type repository struct {
 	denial   error
 }
 
+type repoKey struct {
+	written  urlparse.URL
+	unlikely bool
+}
+
 func (s *Session) repository(ctx context.Context, written urlparse.URL) (*repository, error) {
-	return s.repos.Do(written, func() (*repository, error) {
+	return s.repositoryFor(ctx, repoKey{written: written})
+}
+
+func (s *Session) repositoryFor(ctx context.Context, key repoKey) (*repository, error) {
+	written, purpose := key.written, auth.Repository
+	if key.unlikely {
+		purpose = auth.Elsewhere
+	}
+	return s.repos.Do(key, func() (*repository, error) {
 		config, err := s.Config()
 		if err == nil {
 			config, err = config.ForRemote(ctx, written)
 		}
 		if err != nil {
 			return nil, err
+		}
+		if key.unlikely {
+			config = config.WithoutPrompts()
 		}
 		origin := config.Rewrite(written)
 		if err := s.checkOrigin(origin, config); err != nil {
@@ -49,18 +66,18 @@ func (s *Session) repository(ctx context.Context, written urlparse.URL) (*reposi
 			access:  newAccess(cache.GitKind, origin, origin.Canonical(), settings.Proxy.For(origin)),
 			session: s, config: config, cli: git.CLI{Config: config, Repo: written, Limits: s.limits},
 		}
-		r.proven, r.prove = r.accepted.Load, r.checkAccess
+		r.proven, r.prove, r.proxied = r.accepted.Load, r.checkAccess, settings.Proxy.For(origin) != ""
 		switch {
 		case origin.IsHTTP() && settings.Unsupported == "":
-			keyring := auth.NewKeyring(s.credentials, origin, auth.Repository)
+			keyring := auth.NewKeyring(s.credentials, origin, purpose)
 			r.ways = append(r.ways, git.OverHTTP(client, keyring, s.credentials))
 			if s.Relay != nil && !settings.Identifies() {
 				r.relayed = &relayedRepository{
 					session: s, repo: origin, early: map[cache.ID]*cache.Writer{},
-					keyring: auth.NewKeyring(s.credentials, origin, auth.Repository),
+					keyring: auth.NewKeyring(s.credentials, origin, purpose),
 				}
 			}
-		case origin.Parts().Scheme == urlparse.SSH:
+		case origin.Parts().Scheme == urlparse.SSH && !origin.Parts().Helper:
 			r.ways = append(r.ways, git.OverSSH(config, origin, s.limits))
 		}
 		if !s.HTTPOnly {
@@ -113,12 +130,13 @@ func (r *repository) ask(ctx context.Context, question func(context.Context, git
 	}
 	way := int(r.way.Load())
 	err := through(ctx, r.ways[way])
-	// git's TLS library takes some certificates and keys that Go's does not.
-	if !fetcher.Is(err, fetcher.NeedsGit, fetcher.TLS) || way+1 == len(r.ways) {
+	// git itself takes some certificates, keys, proxies and quirks of a server that we do not.
+	gitMayCope := fetcher.Is(err, fetcher.NeedsGit, fetcher.TLS, fetcher.BadResponse, fetcher.GitFailed) || r.proxied && fetcher.Is(err, fetcher.Network)
+	if !gitMayCope || way+1 == len(r.ways) {
 		return err
 	}
 	second := through(ctx, r.ways[way+1])
-	if second != nil && fetcher.Is(err, fetcher.TLS) {
+	if second != nil && !fetcher.Is(err, fetcher.NeedsGit) {
 		return err
 	}
 	r.way.Store(int32(way + 1))

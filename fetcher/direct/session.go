@@ -25,7 +25,7 @@ type Session struct {
 	credentials auth.Provider
 	relayDown   atomic.Bool
 
-	repos      memo.Map[urlparse.URL, *repository]
+	repos      memo.Map[repoKey, *repository]
 	pins       memo.Map[urlparse.Remote, *pinned]
 	trees      memo.Map[urlparse.Remote, fetcher.Tree]
 	lfsObjects memo.Map[lfsKey, *lfsObject]
@@ -60,7 +60,7 @@ type meter struct {
 
 // identity is the part of a remote that decides its pin.
 func identity(remote urlparse.Remote) urlparse.Remote {
-	key := urlparse.Remote{Kind: remote.Kind, Repo: remote.Repo, Ref: remote.Ref, Checksum: remote.Checksum, Pinned: remote.Pinned}
+	key := urlparse.Remote{Kind: remote.Kind, Repo: remote.Repo, Ref: remote.Ref, Checksum: remote.Checksum, Pinned: remote.Pinned, Unlikely: remote.Unlikely}
 	if key.Kind == urlparse.Archive {
 		key.Kind = urlparse.File
 	}

@@ -36,7 +36,7 @@ func (c CLI) CheckAccess(ctx context.Context) error {
 
 // Resolve implements Repository.
 func (c CLI) Resolve(ctx context.Context, ref string, _ bool) (cache.ID, error) {
-	pattern := cmp.Or(ref, "HEAD")
+	pattern := strings.TrimPrefix(refRules(ref)[0], "refs/")
 	found, err := c.listRefs(ctx, pattern, pattern+"^{}", pattern+"/HEAD")
 	if id, ok := found.find(ref); ok || err != nil {
 		return id, err
@@ -60,13 +60,12 @@ const allBranches, allTags = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/ta
 
 // Expand finds the commit that an abbreviated id stands for. No protocol can ask that, so it fetches the history.
 func (c CLI) Expand(ctx context.Context, short string) (cache.ID, error) {
-	scratch, err := newScratchRepo(ctx, c.Config.Env)
+	scratch, err := newScratchRepo(ctx, c.Config.Env, "")
 	if err != nil {
 		return "", err
 	}
 	defer scratch.Close()
-	if _, err := c.contact(ctx, scratch.env, "-c", "remote.origin.promisor=true", "-c", "extensions.partialClone=origin",
-		"fetch", "--quiet", "--filter=tree:0", "origin", allBranches, allTags); err != nil {
+	if err := c.download(ctx, scratch, "--filter=tree:0", "origin", allBranches, allTags); err != nil {
 		return "", err
 	}
 	commits, err := scratch.env.Git(ctx, nil, "rev-list", "--all")
@@ -85,13 +84,12 @@ func (c CLI) Expand(ctx context.Context, short string) (cache.ID, error) {
 
 // Fetch implements Repository. It always brings the whole commit.
 func (c CLI) Fetch(ctx context.Context, commit cache.ID, _ []cache.ID, w *cache.Writer) error {
-	scratch, err := newScratchRepo(ctx, c.Config.Env)
+	scratch, err := newScratchRepo(ctx, c.Config.Env, commit)
 	if err != nil {
 		return err
 	}
 	defer scratch.Close()
-	fetch := []string{"-c", "fetch.unpackLimit=1", "-c", "maintenance.auto=false", "fetch", "--quiet", "--no-tags"}
-	_, err = c.contact(ctx, scratch.env, append(fetch, "--depth=1", "--", string(c.Repo), string(commit))...)
+	err = c.download(ctx, scratch, "--depth=1", "--", string(c.Repo), string(commit))
 	if fetcher.Is(err, fetcher.RefNotFound, fetcher.GitFailed) {
 		// An old server gives only what a ref names: try the commit's tag, or failing that all history.
 		wanted := []string{"--", string(c.Repo), allBranches, allTags}
@@ -101,26 +99,20 @@ func (c CLI) Fetch(ctx context.Context, commit cache.ID, _ []cache.ID, w *cache.
 				wanted = []string{"--depth=1", "--", string(c.Repo), name}
 			}
 		}
-		_, err = c.contact(ctx, scratch.env, append(fetch, wanted...)...)
+		err = c.download(ctx, scratch, wanted...)
 	}
 	if err != nil {
 		return err
 	}
-	pack := scratch.env.Command(ctx, scratch.env.GitPath(), "pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset", "--window=0")
-	pack.Stdin = strings.NewReader("--shallow " + string(commit) + "\n" + string(commit) + "\n")
-	stream, err := pack.StdoutPipe()
-	if err == nil {
-		err = pack.Start()
-	}
-	if err != nil {
-		return diagnose(err.Error())
-	}
-	err = readPack(stream, w, c.Limits)
-	_ = stream.Close()
-	if failed := pack.Wait() != nil; failed && w.Len() == 0 && !fetcher.Is(err, fetcher.LimitExceeded) {
-		return cmp.Or(ctx.Err(), error(commitNotFound(commit)))
-	}
-	return err
+	return scratch.export(ctx, commit, w, c.Limits)
+}
+
+func (c CLI) download(ctx context.Context, scratch *scratchRepo, args ...string) error {
+	bounded, stop := scratch.bound(ctx, c.Limits)
+	defer stop()
+	fetch := []string{"-c", "fetch.unpackLimit=1", "-c", "maintenance.auto=false", "fetch", "--quiet", "--no-tags"}
+	_, err := c.contact(bounded, scratch.env, append(fetch, args...)...)
+	return cmp.Or(context.Cause(bounded), err)
 }
 
 // contact runs a command that talks to the origin.

@@ -28,10 +28,12 @@ var symptoms = []struct {
 	{fetcher.RefNotFound, false, "Name a branch, a tag or a commit that was pushed.", []string{"couldn't find remote ref", "not our ref", "unadvertised object"}},
 	{
 		fetcher.NotFound, false, "Check the URL. Forges say the same of a private repository that you may not read.",
-		[]string{"not found", "does not appear to be a git repository", "could not be found", "does not exist", "cannot find repository"},
+		[]string{"not found", "does not appear to be a git repository", "could not be found", "does not exist", "cannot find repository",
+			"is this a git repository"},
 	},
+	{fetcher.NotFound, false, "Serve it with git http-backend.", []string{"dumb http transport"}},
 	{fetcher.TLS, false, "For a private CA, name its certificate in GIT_SSL_CAINFO.", []string{"certificate", "ssl", "tls"}},
-	{fetcher.RateLimited, true, "Wait, or authenticate for a higher limit.", []string{"error: 429", "rate limit"}},
+	{fetcher.RateLimited, true, "Try again later.", []string{"error: 429", "rate limit"}},
 	{fetcher.ServerError, true, "Try again later.", []string{"returned error: 5"}},
 	{
 		fetcher.Network, false, "Check the host and port, and whether you need a VPN or a proxy.",
@@ -48,7 +50,7 @@ func diagnose(said string) *fetcher.Fault {
 	var lines []string
 	for line := range strings.Lines(said) {
 		if !strings.HasPrefix(line, "Warning: Permanently added") && !strings.HasPrefix(line, "Please make sure you have") &&
-			!strings.HasPrefix(line, "and the repository exists") {
+			!strings.HasPrefix(line, "and the repository exists") && (lines == nil || !strings.HasPrefix(line, "fatal: Could not read from remote")) {
 			lines = append(lines, line)
 		}
 	}

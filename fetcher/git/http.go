@@ -24,7 +24,7 @@ func OverHTTP(client httpx.Client, keyring *auth.Keyring, provider auth.Provider
 	repo := &httpRepository{provider: provider, home: keyring, discovered: make(chan struct{})}
 	repo.identified = client.Settings.CertFile != "" || len(client.Identity) > 0
 	repo.route = route{client: client, base: client.Home, keyring: keyring}
-	repo.protocol2 = protocol2{wire: repo, limits: client.Pool.Limits}
+	repo.wire, repo.limits = repo, client.Pool.Limits
 	return repo
 }
 
@@ -154,7 +154,7 @@ func (h *httpRepository) command(ctx context.Context, request string, read func(
 		first := h.currentRoute()
 		err := first.post(ctx, request, read)
 		if err == nil || first.discovered || ctx.Err() != nil ||
-			fetcher.Is(err, fetcher.RateLimited, fetcher.TLS, fetcher.Network, fetcher.NotAllowed) {
+			fetcher.Is(err, fetcher.RateLimited, fetcher.TLS, fetcher.Network, fetcher.NotAllowed, fetcher.LimitExceeded) {
 			return err
 		}
 		if _, err := h.capabilities(ctx); err != nil {
@@ -195,11 +195,11 @@ func protocolHeader() http.Header {
 
 func checkResponse(response *http.Response, contentType string) error {
 	challenges := response.Header.Values("Www-Authenticate")
-	if response.StatusCode == http.StatusUnauthorized && len(challenges) > 0 && !slices.ContainsFunc(challenges, func(challenge string) bool {
+	if response.StatusCode == http.StatusUnauthorized && slices.ContainsFunc(challenges, func(challenge string) bool {
 		scheme, _, _ := strings.Cut(strings.ToLower(challenge), " ")
-		return !slices.Contains([]string{"negotiate", "ntlm", "digest"}, scheme)
+		return slices.Contains([]string{"negotiate", "ntlm", "digest"}, scheme)
 	}) {
-		return needsGit("the server wants Negotiate, NTLM or Digest authentication")
+		return needsGit("the server offers Negotiate, NTLM or Digest authentication")
 	}
 	if response.StatusCode/100 != 2 {
 		return httpx.StatusFault(response)

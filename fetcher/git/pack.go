@@ -21,18 +21,25 @@ type unpacker struct {
 	limits   fetcher.Limits
 	byOffset map[int64]cache.Object
 	unpacked int64
-	// waiting holds deltas whose base comes later in the pack.
-	waiting []delta
+	// waiting holds deltas whose base comes later in the pack, and held is their size.
+	waiting map[base][]delta
+	held    int64
+}
+
+// base names the object that a delta applies to, by one of its fields.
+type base struct {
+	id     cache.ID
+	offset int64
 }
 
 type delta struct {
-	header *packfile.ObjectHeader
+	offset int64
 	data   []byte
 }
 
 func readPack(r io.Reader, w *cache.Writer, limits fetcher.Limits) error {
 	source := &firstError{r: fetcher.Capped(r, limits.PackSize, limits.PackTooLarge())}
-	u := &unpacker{w: w, limits: limits, byOffset: map[int64]cache.Object{}}
+	u := &unpacker{w: w, limits: limits, byOffset: map[int64]cache.Object{}, waiting: map[base][]delta{}}
 	err := u.read(packfile.NewScanner(source))
 	if err == nil {
 		_, err = io.Copy(io.Discard, source)
@@ -74,17 +81,8 @@ func (u *unpacker) read(scanner *packfile.Scanner) error {
 			return err
 		}
 	}
-	for len(u.waiting) > 0 {
-		waiting := u.waiting
-		u.waiting = nil
-		for _, d := range waiting {
-			if err := u.apply(d); err != nil {
-				return err
-			}
-		}
-		if len(u.waiting) == len(waiting) {
-			return errors.New("a delta has no base")
-		}
+	if len(u.waiting) > 0 {
+		return errors.New("a delta has no base")
 	}
 	_, err = scanner.Checksum()
 	return err
@@ -95,14 +93,7 @@ func (u *unpacker) readObject(scanner *packfile.Scanner, header *packfile.Object
 		return err
 	}
 	if header.Type.IsDelta() {
-		if header.Length > u.limits.FileSize {
-			return u.limits.FileTooLarge()
-		}
-		var data bytes.Buffer
-		if _, _, err := scanner.NextObject(&data); err != nil {
-			return err
-		}
-		return u.apply(delta{header, data.Bytes()})
+		return u.readDelta(scanner, header)
 	}
 	if !header.Type.Valid() {
 		return errors.New("an object has no type")
@@ -111,35 +102,81 @@ func (u *unpacker) readObject(scanner *packfile.Scanner, header *packfile.Object
 		_, _, err := scanner.NextObject(content)
 		return err
 	})
-	u.byOffset[header.Offset] = object
-	return err
-}
-
-func (u *unpacker) apply(d delta) error {
-	base, ok := u.byOffset[d.header.OffsetReference]
-	if d.header.Type == plumbing.REFDeltaObject {
-		base, ok = u.w.Find(cache.ID(d.header.Reference.String()))
-	}
-	if !ok {
-		u.waiting = append(u.waiting, d)
-		return nil
-	}
-	_, skip := binary.Uvarint(d.data)
-	size, _ := binary.Uvarint(d.data[max(skip, 0):])
-	if max(size, uint64(base.Size)) > uint64(u.limits.FileSize) {
-		return u.limits.FileTooLarge()
-	}
-	if err := u.grow(int64(size)); err != nil {
+	if err != nil {
 		return err
 	}
-	content, err := base.Bytes()
-	if err == nil {
-		content, err = packfile.PatchDelta(content, d.data)
+	return u.arrived(header.Offset, object)
+}
+
+func (u *unpacker) readDelta(scanner *packfile.Scanner, header *packfile.ObjectHeader) error {
+	if header.Length > u.limits.FileSize-u.held {
+		return u.limits.FileTooLarge()
 	}
-	if err == nil {
-		u.byOffset[d.header.Offset], err = u.w.Add(base.Type, int64(len(content)), bytes.NewReader(content))
+	var data bytes.Buffer
+	if _, _, err := scanner.NextObject(&data); err != nil {
+		return err
 	}
-	return err
+	wanted := base{offset: header.OffsetReference}
+	source, known := u.byOffset[wanted.offset]
+	if header.Type == plumbing.REFDeltaObject {
+		wanted = base{id: cache.ID(header.Reference.String())}
+		source, known = u.w.Find(wanted.id)
+	}
+	if !known {
+		u.waiting[wanted], u.held = append(u.waiting[wanted], delta{header.Offset, data.Bytes()}), u.held+int64(data.Len())
+		return nil
+	}
+	object, err := u.patch(source, data.Bytes())
+	if err != nil {
+		return err
+	}
+	return u.arrived(header.Offset, object)
+}
+
+// arrived records an object, and applies the deltas that waited for it, and those that waited for them.
+func (u *unpacker) arrived(offset int64, object cache.Object) error {
+	u.byOffset[offset] = object
+	for offsets := []int64{offset}; len(offsets) > 0 && len(u.waiting) > 0; offsets = offsets[1:] {
+		source := u.byOffset[offsets[0]]
+		for _, name := range []base{{id: source.ID}, {offset: offsets[0]}} {
+			for _, d := range u.waiting[name] {
+				object, err := u.patch(source, d.data)
+				if err != nil {
+					return err
+				}
+				u.byOffset[d.offset], u.held, offsets = object, u.held-int64(len(d.data)), append(offsets, d.offset)
+			}
+			delete(u.waiting, name)
+		}
+	}
+	return nil
+}
+
+// smallBase is the largest base that is loaded whole. A larger one is read piece by piece.
+const smallBase = 4 << 20
+
+func (u *unpacker) patch(source cache.Object, data []byte) (cache.Object, error) {
+	instructions := bytes.NewReader(data)
+	sourceSize, sourceErr := binary.ReadUvarint(instructions)
+	size, err := binary.ReadUvarint(instructions)
+	if sourceErr != nil || err != nil || sourceSize != uint64(source.Size) {
+		return cache.Object{}, errBadDelta
+	}
+	if err := u.grow(int64(size)); err != nil {
+		return cache.Object{}, err
+	}
+	var content io.ReaderAt
+	if source.Size > smallBase {
+		content, err = source.Open()
+	} else {
+		var whole []byte
+		whole, err = source.Bytes()
+		content = bytes.NewReader(whole)
+	}
+	if err != nil {
+		return cache.Object{}, err
+	}
+	return u.w.Add(source.Type, int64(size), &deltaReader{source: content, instructions: instructions})
 }
 
 func (u *unpacker) grow(size int64) error {

@@ -1,10 +1,13 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/kustomize-remote/kremote/cache"
 	"github.com/kustomize-remote/kremote/fetcher"
@@ -53,11 +56,18 @@ func request(command string, arguments []string) string {
 type protocol2 struct {
 	wire   wire
 	limits fetcher.Limits
+	// tags maps a commit to the tag that led to it. A server may give only what a ref names.
+	tags sync.Map
+	// firstFilter, if set, replaces blob:none while nothing of the repository is cached.
+	firstFilter string
+	warm        atomic.Bool
 }
 
-func (p protocol2) Resolve(ctx context.Context, ref string, fetchFollows bool) (cache.ID, error) {
+func (p *protocol2) Resolve(ctx context.Context, ref string, fetchFollows bool) (cache.ID, error) {
 	if fetchFollows {
 		p.wire.expectFetch(ctx)
+	} else {
+		p.warm.Store(true)
 	}
 	rules := refRules(ref)
 	// A prefix also matches longer names: refs/tags/v1 brings v1.1.
@@ -65,18 +75,22 @@ func (p protocol2) Resolve(ctx context.Context, ref string, fetchFollows bool) (
 	if id, ok := found.find(ref); ok || err != nil {
 		return id, err
 	}
+	// A server of version 0 may take our request for an empty one of its own.
+	if _, err := p.wire.capabilities(ctx); err != nil {
+		return "", explainRefusal(err, "")
+	}
 	if found, err = p.listRefs(ctx, []string{"refs/heads/", "refs/tags/"}, func(string) bool { return true }); err != nil {
 		return "", err
 	}
 	return "", found.notFound(ref)
 }
 
-func (p protocol2) CheckAccess(ctx context.Context) error {
+func (p *protocol2) CheckAccess(ctx context.Context) error {
 	_, err := p.listRefs(ctx, refRules(""), func(string) bool { return false })
 	return err
 }
 
-func (p protocol2) listRefs(ctx context.Context, prefixes []string, keep func(name string) bool) (refs, error) {
+func (p *protocol2) listRefs(ctx context.Context, prefixes []string, keep func(name string) bool) (refs, error) {
 	arguments := []string{"peel"}
 	for _, prefix := range prefixes {
 		arguments = append(arguments, "ref-prefix "+prefix)
@@ -88,11 +102,15 @@ func (p protocol2) listRefs(ctx context.Context, prefixes []string, keep func(na
 		err := packets.eachLine(func(line string) {
 			id, rest, _ := strings.Cut(line, " ")
 			name, attributes, _ := strings.Cut(rest, " ")
+			commit := id
 			if _, peeled, isTag := strings.Cut(attributes, "peeled:"); isTag {
-				id, _, _ = strings.Cut(peeled, " ")
+				commit, _, _ = strings.Cut(peeled, " ")
 			}
-			if wellFormed = wellFormed && cache.ID(id).Valid(); keep(name) && len(found) < p.limits.Files {
-				found[name] = cache.ID(id)
+			wellFormed = wellFormed && cache.ID(id).Valid() && cache.ID(commit).Valid()
+			if keep(name) && len(found) < p.limits.Files && len(line) <= longestRef {
+				if found[name] = cache.ID(commit); commit != id && slices.Contains(prefixes, name) {
+					p.tags.Store(cache.ID(commit), cache.ID(id))
+				}
 			}
 		})
 		if err == nil && !wellFormed {
@@ -106,26 +124,34 @@ func (p protocol2) listRefs(ctx context.Context, prefixes []string, keep func(na
 	return found, nil
 }
 
-func (p protocol2) Fetch(ctx context.Context, commit cache.ID, blobs []cache.ID, w *cache.Writer) error {
+func (p *protocol2) Fetch(ctx context.Context, commit cache.ID, blobs []cache.ID, w *cache.Writer) error {
 	offered, err := p.wire.capabilities(ctx)
 	if err != nil {
 		return explainRefusal(err, "")
 	}
-	if len(blobs) > 0 && offered.filter {
-		err = p.fetch(ctx, blobs, nil, w)
-		// Some servers filter, yet refuse to be asked for a blob. They still give the whole commit.
-		if _, refused := errors.AsType[refusal](err); !refused {
-			return err
+	tip := []cache.ID{commit}
+	if tag, ok := p.tags.Load(commit); ok {
+		tip[0] = tag.(cache.ID)
+	}
+	if offered.filter {
+		filter := "blob:none"
+		if !p.warm.Load() {
+			filter = cmp.Or(p.firstFilter, filter)
+		}
+		if len(blobs) > 0 {
+			err = p.fetch(ctx, blobs, nil, w)
+		} else {
+			err = p.fetch(ctx, tip, []string{"deepen 1", "filter " + filter}, w)
+		}
+		// Some servers filter, yet refuse this filter or to be asked for a blob. They still give the whole commit.
+		if said, refused := errors.AsType[refusal](err); !refused || strings.Contains(string(said), string(commit)) {
+			return explainRefusal(err, commit)
 		}
 	}
-	options := []string{"deepen 1"}
-	if len(blobs) == 0 && offered.filter {
-		options = append(options, "filter blob:none")
-	}
-	return explainRefusal(p.fetch(ctx, []cache.ID{commit}, options, w), commit)
+	return explainRefusal(p.fetch(ctx, tip, []string{"deepen 1"}, w), commit)
 }
 
-func (p protocol2) fetch(ctx context.Context, wants []cache.ID, options []string, w *cache.Writer) error {
+func (p *protocol2) fetch(ctx context.Context, wants []cache.ID, options []string, w *cache.Writer) error {
 	arguments := append([]string{"no-progress", "ofs-delta"}, options...)
 	for _, id := range wants {
 		arguments = append(arguments, "want "+string(id))

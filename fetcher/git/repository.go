@@ -28,7 +28,7 @@ type Repository interface {
 
 // refRules lists the full names that a ref may stand for, in git's order: a tag beats a branch.
 func refRules(ref string) []string {
-	if ref == "" || ref == "HEAD" {
+	if ref == "" || ref == "HEAD" || ref == "@" {
 		return []string{"HEAD"}
 	}
 	rules := []string{"refs/" + ref, "refs/tags/" + ref, "refs/heads/" + ref, "refs/remotes/" + ref, "refs/remotes/" + ref + "/HEAD"}
@@ -37,6 +37,9 @@ func refRules(ref string) []string {
 	}
 	return rules
 }
+
+// longestRef is far above any real name, and bounds the memory that a list of refs can take.
+const longestRef = 1024
 
 // refs maps full names to commits, with tags peeled.
 type refs map[string]cache.ID
@@ -53,7 +56,7 @@ func (r refs) find(ref string) (cache.ID, bool) {
 // addAdvertised takes a line "ID NAME" of protocol 0 or ls-remote, where a peeled tag follows its tag.
 func (r refs) addAdvertised(line string) (id cache.ID, name string) {
 	fields := strings.Fields(line)
-	if len(fields) != 2 || !cache.ID(fields[0]).Valid() {
+	if len(fields) != 2 || !cache.ID(fields[0]).Valid() || len(line) > longestRef {
 		return "", ""
 	}
 	r[strings.TrimSuffix(fields[1], "^{}")] = cache.ID(fields[0])
@@ -69,7 +72,7 @@ func (r refs) notFound(ref string) *fetcher.Fault {
 			}
 		}
 	}
-	if ref == "" {
+	if ref == "" || ref == "HEAD" {
 		return fetcher.Faultf(fetcher.RefNotFound, "Add ?ref=. "+fetcher.Suggest("refs", "main", names), "the repository has no default branch")
 	}
 	return fetcher.Faultf(fetcher.RefNotFound, fetcher.Suggest("refs", ref, names), "the repository has no branch or tag %q", ref)

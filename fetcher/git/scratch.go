@@ -2,12 +2,12 @@ package git
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -22,12 +22,20 @@ type scratchRepo struct {
 	hold *flock.Flock
 }
 
-func newScratchRepo(ctx context.Context, env child.Env) (*scratchRepo, error) {
-	hold, err := cache.HoldTempDir(cmp.Or(env.Get("TMPDIR"), os.TempDir()), "kremote-")
+// sha256Length is that of an object id in a SHA-256 repository.
+const sha256Length = 64
+
+// newScratchRepo makes one for objects whose ids are like this one.
+func newScratchRepo(ctx context.Context, env child.Env, like cache.ID) (*scratchRepo, error) {
+	format := "sha1"
+	if len(like) == sha256Length {
+		format = "sha256"
+	}
+	hold, err := cache.HoldTempDir(child.TempDir, "kremote-")
 	if err != nil {
 		return nil, fetcher.Faultf(fetcher.GitFailed, "Point TMPDIR at a writable folder.", "cannot make a temporary folder: %v", err)
 	}
-	scratch := &scratchRepo{env: env.With("GIT_DIR=" + hold.Path()), hold: hold}
+	scratch := &scratchRepo{env: env.With("GIT_DIR="+hold.Path(), "GIT_DEFAULT_HASH="+format), hold: hold}
 	if _, err := scratch.env.Git(ctx, nil, "init", "--quiet", "--bare", "--template="); err != nil {
 		scratch.Close()
 		return nil, gitFailure(err)
@@ -40,6 +48,27 @@ func (s *scratchRepo) Close() {
 	_ = s.hold.Close()
 }
 
+// bound gives a context that ends, with the limit's fault as its cause, when git has downloaded too much. git has no such setting.
+func (s *scratchRepo) bound(ctx context.Context, limits fetcher.Limits) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		for tick := time.Tick(50 * time.Millisecond); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick:
+			}
+			packs, _ := os.ReadDir(filepath.Join(s.hold.Path(), "objects", "pack"))
+			for _, pack := range packs {
+				if info, err := pack.Info(); err == nil && info.Size() > limits.PackSize {
+					cancel(limits.PackTooLarge())
+				}
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
 func gitFailure(err error) error {
 	if failure, ok := errors.AsType[*child.Error](err); ok {
 		return fetcher.Faultf(fetcher.GitFailed, "Check that git can check this repository out.", "%s", fetcher.Brief(failure.Stderr))
@@ -50,7 +79,7 @@ func gitFailure(err error) error {
 // Smudge has git turn a blob into the bytes of a checkout, for the attributes
 // that need it: filter drivers, ident and working-tree-encoding.
 func Smudge(ctx context.Context, env child.Env, name string, blob []byte, attributes []string) ([]byte, error) {
-	scratch, err := newScratchRepo(ctx, env)
+	scratch, err := newScratchRepo(ctx, env, "")
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package git
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -21,7 +20,8 @@ import (
 // OverSSH reaches a repository through one session of the user's ssh.
 func OverSSH(config *gitconfig.Config, repo urlparse.URL, limits fetcher.Limits) Repository {
 	s := &sshRepository{config: config, repo: repo}
-	s.version2 = protocol2{wire: s, limits: limits}
+	// Stock has everything after one fetch. Small files that come with the trees save the round trips that it does not spend.
+	s.version2 = protocol2{wire: s, limits: limits, firstFilter: "blob:limit=16k"}
 	return s
 }
 
@@ -35,6 +35,8 @@ type sshRepository struct {
 	// The server's greeting is one of these. sshd passes on our wish for version 2 only if told to.
 	offered  *capabilities
 	version0 *advertisement
+	// denial spares the server, and a user with a passphrase, a failed login for each entry.
+	denial error
 }
 
 type sshSession struct {
@@ -42,7 +44,7 @@ type sshSession struct {
 	kill    context.CancelFunc
 	stdin   io.WriteCloser
 	packets *packetReader
-	stderr  bytes.Buffer
+	stderr  child.Words
 }
 
 func (s *sshRepository) Private() bool { return true }
@@ -95,11 +97,14 @@ func (s *sshRepository) capabilities(context.Context) (capabilities, error) {
 func (s *sshRepository) greeting(ctx context.Context) (*advertisement, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.offered != nil || s.version0 != nil {
-		return s.version0, nil
+	if s.offered != nil || s.version0 != nil || s.denial != nil {
+		return s.version0, s.denial
 	}
-	err := httpx.Retry(ctx, func() error { return s.connect(ctx) })
-	return s.version0, explainRefusal(err, "")
+	err := explainRefusal(httpx.Retry(ctx, func() error { return s.connect(ctx) }), "")
+	if ctx.Err() == nil {
+		s.denial = err
+	}
+	return s.version0, err
 }
 
 func (s *sshRepository) connect(ctx context.Context) error {
@@ -129,7 +134,7 @@ func (s *sshRepository) connect(ctx context.Context) error {
 	return s.use(ctx, func(packets *packetReader) error {
 		first, err := packets.line()
 		if first != "version 2" {
-			s.version0, err = readVersion0(first, err, packets)
+			s.version0, err = readVersion0(first, err, packets, s.version2.limits)
 			return err
 		}
 		offered, err := readCapabilities(packets)
@@ -170,7 +175,7 @@ func (s *sshRepository) use(ctx context.Context, exchange func(*packetReader) er
 	}
 	s.hangUp(time.Second)
 	_, refused := errors.AsType[refusal](err)
-	switch said := session.stderr.String(); {
+	switch said := string(session.stderr); {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case !refused && fetcher.Is(err, fetcher.BadResponse) && said != "":

@@ -16,6 +16,9 @@ import (
 // SSHCommand prepares the user's own ssh to run "program 'path' arguments" for a repository.
 func SSHCommand(ctx context.Context, config *gitconfig.Config, repo urlparse.URL, program, arguments string) (*exec.Cmd, error) {
 	parts := repo.Parts()
+	if parts.SCP && strings.Contains(parts.Host, "]") {
+		return nil, needsGit("the host is in brackets")
+	}
 	address := &url.URL{Host: parts.Host}
 	host, path := address.Hostname(), parts.Path
 	if user, _ := repo.Login(); user != "" {
@@ -32,7 +35,10 @@ func SSHCommand(ctx context.Context, config *gitconfig.Config, repo urlparse.URL
 		options = append(options, "-p", port)
 	}
 
-	env := config.Env.With("GIT_PROTOCOL=version=2")
+	env := config.Env.Without("GIT_PROTOCOL")
+	if config.WantsVersion2() {
+		env = env.With("GIT_PROTOCOL=version=2")
+	}
 	name := cmp.Or(env.Get("GIT_SSH"), "ssh")
 	ssh := func(args ...string) *exec.Cmd { return env.Command(ctx, name, args...) }
 	if line := cmp.Or(env.Get("GIT_SSH_COMMAND"), config.Get("core", "", "sshcommand")); line != "" {

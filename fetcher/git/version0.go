@@ -20,16 +20,21 @@ type advertisement struct {
 	wants map[cache.ID]cache.ID
 }
 
-func readVersion0(first string, err error, packets *packetReader) (*advertisement, error) {
+func readVersion0(first string, err error, packets *packetReader, limits fetcher.Limits) (*advertisement, error) {
 	greeting := &advertisement{refs: refs{}, wants: map[cache.ID]cache.ID{}}
 	if errors.Is(err, errFlush) {
 		return greeting, nil
 	}
 	var previous cache.ID
+	overflowed := false
 	add := func(line string) {
 		line, features, hasFeatures := strings.Cut(line, "\x00")
 		if hasFeatures {
 			greeting.features = strings.Fields(features)
+		}
+		if len(greeting.wants) > limits.Files || len(greeting.refs) > limits.Files {
+			overflowed = true
+			return
 		}
 		id, name := greeting.refs.addAdvertised(line)
 		if !strings.HasSuffix(name, "^{}") {
@@ -44,17 +49,25 @@ func readVersion0(first string, err error, packets *packetReader) (*advertisemen
 	if err != nil {
 		return nil, misplaced(err)
 	}
+	if overflowed {
+		return nil, needsGit("the server lists more refs than --max-files")
+	}
 	return greeting, nil
 }
 
 func (a *advertisement) request(commit cache.ID) (string, error) {
 	want, advertised := a.wants[commit]
-	if !advertised || !slices.Contains(a.features, "shallow") || !slices.Contains(a.features, "side-band-64k") {
+	offers := func(feature string) bool { return slices.Contains(a.features, feature) }
+	if !advertised && offers("allow-reachable-sha1-in-want") {
+		want = commit
+	}
+	if want == "" || !offers("shallow") || !offers("side-band-64k") || offers("object-format=sha256") {
 		return "", needsGit("the server does not speak protocol version 2")
 	}
 	line := "want " + string(want)
-	for _, feature := range []string{"side-band-64k", "ofs-delta", "no-progress"} {
-		if slices.Contains(a.features, feature) {
+	// Azure DevOps refuses a client without multi_ack, though with nothing in common there is nothing to acknowledge.
+	for _, feature := range []string{"multi_ack_detailed", "side-band-64k", "ofs-delta", "no-progress"} {
+		if offers(feature) {
 			line += " " + feature
 		}
 	}

@@ -50,6 +50,14 @@ func Load(ctx context.Context, env child.Env, gitOptions ...string) (*Config, er
 // OutsideRepo keeps git from finding the repository that the build runs in, whose settings stock never sees.
 func OutsideRepo(env child.Env) child.Env { return env.With("GIT_DIR=" + os.DevNull) }
 
+// WithoutPrompts leaves git only the credentials that are stored for a host: it asks neither GIT_ASKPASS nor the user.
+func WithoutPrompts(env child.Env) child.Env {
+	return env.With("GIT_ASKPASS=", "GIT_TERMINAL_PROMPT=0")
+}
+
+// WithoutPrompts is the same configuration for a git that asks nobody.
+func (c *Config) WithoutPrompts() *Config { return &Config{Env: WithoutPrompts(c.Env), items: c.items} }
+
 // ForRemote adds the includes that depend on a remote's URL.
 func (c *Config) ForRemote(ctx context.Context, repo urlparse.URL) (*Config, error) {
 	if !slices.ContainsFunc(c.items, func(i item) bool { return strings.HasPrefix(i.subsection, "hasconfig:") }) {
@@ -105,8 +113,11 @@ func (c *Config) Allows(scheme urlparse.Scheme, fromUser bool) bool {
 		policy = "always"
 	}
 	policy = cmp.Or(c.Get("protocol", string(scheme), "allow"), c.Get("protocol", "", "allow"), policy)
-	return policy == "always" || policy == "user" && fromUser
+	return policy == "always" || policy == "user" && fromUser && IsTrue(cmp.Or(c.Env.Get("GIT_PROTOCOL_FROM_USER"), "1"))
 }
+
+// WantsVersion2 is false for a user who has turned git's protocol 2 off, as a server may need.
+func (c *Config) WantsVersion2() bool { return cmp.Or(c.Get("protocol", "", "version"), "2") == "2" }
 
 // GlobalAttributes is the content of the user's own attributes file.
 func (c *Config) GlobalAttributes() []byte {

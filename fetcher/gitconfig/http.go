@@ -59,6 +59,10 @@ func (c *Config) HTTP(target urlparse.URL) HTTP {
 		}
 	}
 
+	if !c.WantsVersion2() {
+		result.Unsupported = "protocol.version"
+	}
+
 	all := c.Env.Get("all_proxy", "ALL_PROXY")
 	result.Proxy = httpx.Proxy{
 		HTTP:     cmp.Or(c.Env.Get("http_proxy"), all),

@@ -4,6 +4,7 @@ package httpfile
 import (
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/kustomize-remote/kremote/cache"
@@ -27,12 +28,17 @@ func Get(ctx context.Context, client httpx.Client, known Version, w *cache.Write
 	} else if known.LastModified != "" {
 		header.Set("If-Modified-Since", known.LastModified)
 	}
+	conditional := len(header) > 1
+	if urlparse.ArchiveFormat(client.Home) != "" {
+		// Some servers label a .tar.gz as gzip-encoded, and unpacking it on the way would change its checksum.
+		header.Set("Accept-Encoding", "identity")
+	}
 	response, err := client.Get(ctx, client.Home, header)
 	if err != nil {
 		return Version{}, err
 	}
 	current := versionOf(response)
-	if response.StatusCode == http.StatusNotModified && len(header) > 1 {
+	if response.StatusCode == http.StatusNotModified && conditional {
 		httpx.Finish(response)
 		// A validator means nothing at another URL, and "not modified since" is also true of a rollback.
 		if current.RedirectedTo == known.RedirectedTo && (known.ETag != "" || response.Header.Get("Last-Modified") == known.LastModified) {
@@ -41,9 +47,9 @@ func Get(ctx context.Context, client httpx.Client, known Version, w *cache.Write
 		return Get(ctx, client, Version{}, w)
 	}
 	defer response.Body.Close()
-	if response.StatusCode/100 != 2 {
+	if response.StatusCode/100 != 2 || response.StatusCode == http.StatusPartialContent {
 		fault := httpx.StatusFault(response)
-		fault.WantsCredential = fault.Code == fetcher.AuthFailed || fault.Code == fetcher.NotFound
+		fault.WantsCredential = fetcher.Is(fault, fetcher.AuthFailed, fetcher.NotFound, fetcher.RateLimited)
 		return Version{}, fault
 	}
 	limit, tooLarge := SizeLimit(client.Home, client.Pool.Limits)
@@ -63,16 +69,23 @@ func SizeLimit(target urlparse.URL, limits fetcher.Limits) (int64, *fetcher.Faul
 	return limits.FileSize, limits.FileTooLarge()
 }
 
+// versionOf keeps a response's validators only if a later 304 can be trusted.
 func versionOf(response *http.Response) Version {
-	version := Version{ETag: response.Header.Get("ETag")}
+	var version Version
 	if response.Request.Response != nil {
 		version.RedirectedTo = string(httpx.FinalURL(response))
 	}
-	// A file can change twice within the second that Last-Modified names (RFC 9110, 8.8.2.2).
-	modified, modifiedErr := http.ParseTime(response.Header.Get("Last-Modified"))
-	now, dateErr := http.ParseTime(response.Header.Get("Date"))
-	if modifiedErr == nil && dateErr == nil && now.Sub(modified) > time.Second {
-		version.LastModified = response.Header.Get("Last-Modified")
+	header := response.Header
+	modified, modifiedErr := http.ParseTime(header.Get("Last-Modified"))
+	now, dateErr := http.ParseTime(header.Get("Date"))
+	dated := modifiedErr == nil && dateErr == nil
+	// A file can change twice within the second that Last-Modified names (RFC 9110, 8.8.2.2), and nginx makes its ETag of that second.
+	if dated && now.Sub(modified).Abs() <= time.Second || header.Get("Vary") == "*" ||
+		strings.Contains(strings.ToLower(strings.Join(header.Values("Cache-Control"), ",")), "no-store") {
+		return version
+	}
+	if version.ETag = header.Get("ETag"); dated && modified.Before(now) {
+		version.LastModified = header.Get("Last-Modified")
 	}
 	return version
 }

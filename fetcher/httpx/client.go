@@ -57,6 +57,9 @@ func (c Client) send(ctx context.Context, method string, target urlparse.URL, he
 func (c Client) HTTP() *http.Client {
 	return &http.Client{Transport: c, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		next.Header.Del("Referer") // It would carry a token in the previous URL's query.
+		if !SameHost(urlparse.URL(via[0].URL.String()), urlparse.URL(next.URL.String())) {
+			next.Header.Del("Authorization") // Go would keep a library's for another port or a subdomain.
+		}
 		if next.Method != via[0].Method {
 			return http.ErrUseLastResponse
 		}

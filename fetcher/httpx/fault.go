@@ -49,6 +49,8 @@ func Classify(err error, target urlparse.URL) error {
 	case unresolved && lookup.IsNotFound:
 		return fetcher.Faultf(fetcher.Network, "Check the host's spelling, and whether you need a VPN or a proxy.",
 			"there is no host named %s", lookup.Name)
+	case err.Error() == http.StatusText(http.StatusProxyAuthRequired):
+		return fetcher.Faultf(fetcher.Network, proxyLoginFix, "the proxy on the way to %s wants a credential", host)
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return fetcher.Faultf(fetcher.Network, "Check the host and port, and that the server is running.", "cannot reach %s: %v", host, err)
 	default:
@@ -58,6 +60,8 @@ func Classify(err error, target urlparse.URL) error {
 		return fault
 	}
 }
+
+const proxyLoginFix = "Put the proxy's user and password in its URL."
 
 // Scrub removes the credentials of the URLs from another program's words.
 func Scrub(text string, urls ...urlparse.URL) string {
@@ -74,6 +78,18 @@ func Scrub(text string, urls ...urlparse.URL) string {
 	return text
 }
 
+// scrubAnswer removes a request's credentials from the answer, since some servers quote what they refuse.
+func scrubAnswer(said string, request *http.Request) string {
+	_, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
+	user, password, _ := request.BasicAuth()
+	for _, secret := range []string{token, cmp.Or(password, user)} {
+		if secret != "" {
+			said = strings.ReplaceAll(said, secret, "REDACTED")
+		}
+	}
+	return Scrub(said, urlparse.URL(request.URL.String()))
+}
+
 // StatusFault explains a response that is not a success. It reads the start of the body.
 func StatusFault(response *http.Response) *fetcher.Fault {
 	start, _ := io.ReadAll(io.LimitReader(response.Body, 128<<10))
@@ -84,25 +100,29 @@ func StatusFault(response *http.Response) *fetcher.Fault {
 	}
 	cause := response.Request.URL.Host + " answered " + status
 	if said != "" {
-		cause += fmt.Sprintf(" (%q)", Scrub(said, urlparse.URL(response.Request.URL.String())))
+		cause += fmt.Sprintf(" (%q)", scrubAnswer(said, response.Request))
 	}
 	fault := &fetcher.Fault{Cause: cause, RetryAfter: retryAfter(response.Header)}
 	switch code := response.StatusCode; {
 	case code == http.StatusTooManyRequests || code == http.StatusForbidden &&
 		(fault.RetryAfter > 0 || response.Header.Get("X-Ratelimit-Remaining") == "0"):
 		fault.Code, fault.Transient = fetcher.RateLimited, true
-		fault.Fix = "Wait, or authenticate for a higher limit. Pinned commits, a lock file and a shared daemon all make fewer requests."
+		if fault.RetryAfter > 0 {
+			fault.Cause += ", and asks to wait " + fault.RetryAfter.Round(time.Second).String()
+		}
+		fault.Fix = "Try again later. Pinned commits, a lock file and a shared daemon all make fewer requests."
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
-		fault.Code, fault.WantsCredential = fetcher.AuthFailed, code == http.StatusUnauthorized
+		fault.Code = fetcher.AuthFailed
+		fault.WantsCredential, fault.BadCredential = code == http.StatusUnauthorized, code == http.StatusUnauthorized
 	case code == http.StatusProxyAuthRequired:
-		fault.Code, fault.Fix = fetcher.AuthFailed, "Put the proxy's user and password in its URL."
+		fault.Code, fault.Fix = fetcher.Network, proxyLoginFix
 	case code == http.StatusNotFound || code == http.StatusGone:
 		fault.Code, fault.Fix = fetcher.NotFound, "Check the URL. Forges also answer 404 for private content that you may not read."
 	case code >= http.StatusInternalServerError || code == http.StatusRequestTimeout:
 		fault.Code, fault.Transient = fetcher.ServerError, code != http.StatusNotImplemented
 		fault.Fix = "Try again later. --stale-if-error builds from the cache during an outage."
 	default:
-		fault.Code, fault.Fix = fetcher.BadResponse, "Check the URL."
+		fault.Code, fault.Fix = fetcher.ErrorResponse, "Check the URL."
 	}
 	return fault
 }

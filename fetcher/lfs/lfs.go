@@ -40,7 +40,7 @@ func (a Action) Authorize(client httpx.Client) httpx.Client {
 // DefaultEndpoint is where a repository keeps its objects unless it says otherwise.
 func DefaultEndpoint(repo urlparse.URL) urlparse.URL {
 	parts := repo.Parts()
-	if parts.Scheme == urlparse.SSH {
+	if !repo.IsHTTP() {
 		parts = urlparse.Parts{Scheme: urlparse.HTTPS, Host: (&url.URL{Host: parts.Host}).Hostname(), Path: parts.Path}
 	}
 	parts.Path = "/" + strings.TrimSuffix(strings.Trim(parts.Path, "/"), ".git") + ".git/info/lfs"
@@ -67,8 +67,7 @@ func Locate(ctx context.Context, client httpx.Client, pointer fetcher.Pointer) (
 		Transfers []string          `json:"transfers"`
 		Objects   []fetcher.Pointer `json:"objects"`
 	}{"download", []string{"basic"}, []fetcher.Pointer{pointer}})
-	response, err := client.Post(ctx, urlparse.URL(strings.TrimRight(string(client.Home), "/")+"/objects/batch"),
-		http.Header{"Accept": {mediaType}, "Content-Type": {mediaType}}, request)
+	response, err := post(ctx, client, urlparse.URL(strings.TrimRight(string(client.Home), "/")+"/objects/batch"), request)
 	if err != nil {
 		return Action{}, err
 	}
@@ -77,12 +76,29 @@ func Locate(ctx context.Context, client httpx.Client, pointer fetcher.Pointer) (
 		fault := httpx.StatusFault(response)
 		// The API lets a server hide a private repository behind 403 or 404.
 		fault.WantsCredential = fault.Code == fetcher.AuthFailed || fault.Code == fetcher.NotFound
-		if fault.Code == fetcher.NotFound || fault.Code == fetcher.BadResponse {
+		if fault.Code == fetcher.NotFound || fault.Code == fetcher.ErrorResponse {
 			fault.Code, fault.Fix = fetcher.LFSPointer, unavailableFix
 		}
 		return Action{}, fault
 	}
 	return ReadBatch(io.LimitReader(response.Body, 1<<20), pointer)
+}
+
+// post repeats the request after any kind of redirect, as git-lfs does: forges answer 301 for a renamed repository.
+func post(ctx context.Context, client httpx.Client, target urlparse.URL, request []byte) (*http.Response, error) {
+	for range client.Pool.Limits.Redirects + 1 {
+		response, err := client.Post(ctx, target, http.Header{"Accept": {mediaType}, "Content-Type": {mediaType + "; charset=utf-8"}}, request)
+		if err != nil {
+			return nil, err
+		}
+		next, err := response.Location()
+		if response.StatusCode/100 != 3 || err != nil {
+			return response, nil
+		}
+		httpx.Finish(response)
+		target = urlparse.URL(next.String())
+	}
+	return nil, client.Pool.Limits.TooManyRedirects()
 }
 
 const unavailableFix = "Push the object with git lfs push --all, check that the server has LFS on, or commit the file without LFS."
@@ -124,7 +140,13 @@ func Download(ctx context.Context, client httpx.Client, action Action, pointer f
 	}
 	defer httpx.Finish(response)
 	if response.StatusCode != http.StatusOK {
-		return httpx.StatusFault(response)
+		fault := httpx.StatusFault(response)
+		// What was refused may be the action's own token, which says nothing of the user's credential.
+		fault.BadCredential = false
+		if fault.Code == fetcher.NotFound {
+			fault.Code, fault.Fix = fetcher.LFSPointer, unavailableFix
+		}
+		return fault
 	}
 	return Store(response.Body, pointer, w)
 }

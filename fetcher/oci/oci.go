@@ -129,15 +129,27 @@ func (r *Repository) do(ctx context.Context, operation func() error) error {
 			r.remote.PlainHTTP = true
 			err = operation()
 		}
-		if fetcher.Is(r.classify(err), fetcher.AuthFailed) && !r.loggedIn {
-			if store, storeErr := credentials.NewStoreFromDocker(credentials.StoreOptions{}); storeErr == nil {
-				r.remote.Client = &auth.Client{Client: r.client.HTTP(), Cache: auth.NewCache(), Credential: credentials.Credential(store)}
-				r.loggedIn, err = true, operation()
-			}
+		// Some registries hide a private repository behind 404.
+		if fetcher.Is(r.classify(err), fetcher.AuthFailed, fetcher.NotFound) && !r.loggedIn {
+			r.remote.Client = &auth.Client{Client: r.client.HTTP(), Cache: auth.NewCache(), Credential: dockerCredential}
+			r.loggedIn = true
+			err = operation()
 		}
 		r.accepted = r.accepted || err == nil && r.loggedIn
 		return r.classify(err)
 	})
+}
+
+func dockerCredential(ctx context.Context, host string) (credential auth.Credential, err error) {
+	store, err := credentials.NewStoreFromDocker(credentials.StoreOptions{})
+	if err == nil {
+		credential, err = credentials.Credential(store)(ctx, host)
+	}
+	if err != nil && ctx.Err() == nil {
+		err = fetcher.Faultf(fetcher.AuthFailed, "Correct Docker's config.json, or install the helper that it names.",
+			"%s wants a credential, and Docker's cannot be read: %s", host, fetcher.Brief(err.Error()))
+	}
+	return credential, err
 }
 
 func (r *Repository) classify(err error) error {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kustomize-remote/kremote/fetcher"
 	"github.com/kustomize-remote/kremote/internal/finding"
+	"github.com/kustomize-remote/kremote/urlparse"
 )
 
 // explainPath says why a path leads nowhere, and what is there instead.
@@ -46,7 +47,7 @@ func (w *Walker) explainPath(ctx context.Context, from Place, text string, err e
 	if from.Mount == nil && filepath.IsAbs(text) {
 		fix = "Check the path."
 	}
-	return fetcher.Faultf(fetcher.PathNotFound, fix, "there is no %q in %s", text, w.Name(from))
+	return fetcher.Faultf(fetcher.PathNotFound, fix, "there is no %q in %s", urlparse.Redact(text), w.Name(from))
 }
 
 func (w *Walker) noKustomization(ctx context.Context, dir Place) error {

@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/kustomize-remote/kremote/fetcher"
 	"github.com/kustomize-remote/kremote/fetcher/httpx"
@@ -42,6 +41,9 @@ func (r *run) settleEntry(entry *Entry, parsed urlparse.Entry) (settled, error) 
 			q.Readings = append(q.Readings, reading)
 		}
 	}
+	if len(q.Readings) == 0 && parsed.NoRepo != nil {
+		return settled{}, parsed.NoRepo
+	}
 	if len(q.Readings) == 0 {
 		return settled{}, wrongKind(urlparse.Redact(entry.Text), fetcher.Regular)
 	}
@@ -52,42 +54,45 @@ func (r *run) settleEntry(entry *Entry, parsed urlparse.Entry) (settled, error) 
 		}
 	}
 	found, err := r.settle(r.ctx, q)
+	if parsed.NoRepo != nil && fetcher.Is(err, fetcher.NotFound, fetcher.HTMLResponse) {
+		return settled{}, parsed.NoRepo
+	}
 	if err == nil {
 		r.note(func() { r.trace.addRemote(q, found) })
 	}
 	return found, err
 }
 
-// settle tries the readings in order.
+// settle tries the readings in order. Never at once: a plain file's server must not be offered git's credentials.
 func (w *Walker) settle(ctx context.Context, q question) (settled, error) {
-	attempts := make([]func() (settled, error), len(q.Readings))
-	for i, reading := range q.Readings {
-		attempts[i] = sync.OnceValues(func() (settled, error) { return w.try(ctx, reading, q) })
-	}
-	if q.Unclear && len(attempts) > 1 {
-		go attempts[1]() //nolint:errcheck // The loop below takes its result.
-	}
 	var failures []failure
 	var fallback *settled
-	for i, reading := range q.Readings {
-		if slices.ContainsFunc(failures, func(f failure) bool { return f.rulesOut(reading) }) {
+	// outage is why a download gave no answer. It must not change what an entry
+	// means, so after it only the folder that stock would go on to clone may take over.
+	var outage error
+	for _, reading := range q.Readings {
+		stockClones := reading.Stock && q.Role.takesFolder() && !urlparse.HasFileExtension(path.Join(string(reading.Repo), reading.Path))
+		if outage != nil && !stockClones || slices.ContainsFunc(failures, func(f failure) bool { return f.rulesOut(reading) }) {
 			continue
 		}
-		found, err := attempts[i]()
+		found, err := w.try(ctx, reading, q)
 		switch {
+		case outage != nil && (err != nil || found.mode != fetcher.Dir):
+			return settled{}, outage
 		case err == nil && !found.unconvincing:
 			return found, nil
 		case err == nil:
 			fallback = &found
-		case ctx.Err() != nil:
+		case ctx.Err() != nil || fetcher.Is(err, fetcher.Timeout) || !isAnswer(err) && reading.Kind == urlparse.Git:
 			return settled{}, err
+		case !isAnswer(err) && q.Guess.Kind != urlparse.Git:
+			outage = err
 		default:
 			failures = append(failures, failure{reading, err})
-			// Only a clear "not here" lets another reading take over; an outage must not change what an entry means.
-			if !isAnswer(err) && (reading.Kind == urlparse.Git || q.Guess.Kind != urlparse.Git) {
-				return settled{}, err
-			}
 		}
+	}
+	if outage != nil {
+		return settled{}, outage
 	}
 	if fallback != nil && (q.Guess.Kind != urlparse.Git || q.Unclear || len(failures) == 0) {
 		return *fallback, nil
@@ -176,13 +181,12 @@ func checkDownload(file *File, pin fetcher.Pin, q question) error {
 	if len(bytes.TrimSpace(file.Text())) == 0 {
 		return fetcher.Faultf(fetcher.EmptyResponse, "Check the URL, and that the upload finished.", "the server answered with an empty body")
 	}
-	if _, isPointer := fetcher.ParsePointer(file.Text()); isPointer {
-		return fetcher.Faultf(fetcher.LFSPointer, "Name the file through its repository, REPO//PATH?ref=REF, or use the forge's media link.",
-			"the server gave a Git LFS pointer in place of the file")
-	}
+	const fix = "Check the URL. If it needs a credential, add the host to ~/.netrc."
 	if message, certain := fetcher.ErrorMessage(file.Text()); certain || message != "" && q.Role.takesFolder() {
-		return fetcher.Faultf(fetcher.ErrorResponse, "Check the URL. If it needs a credential, add the host to ~/.netrc.",
-			"the server gave a JSON error in place of the file: %s", httpx.Scrub(message, pin.Remote.Repo))
+		return fetcher.ErrorFault(httpx.Scrub(message, pin.Remote.Repo), fix)
+	}
+	if fault := fetcher.Impostor(file.Text(), fix); fault != nil && fault.Code == fetcher.LFSPointer {
+		return fault
 	}
 	title, isPage := fetcher.PageTitle(file.Text())
 	if !isPage {
