@@ -70,6 +70,8 @@ type GitRequest struct {
 	// Structure asks for the commit, its trees and its signposts.
 	Structure bool       `json:"structure,omitempty"`
 	Blobs     []cache.ID `json:"blobs,omitempty"`
+	// MayGuess lets the Relay demand a credential without asking the origin, if the origin did so a moment ago.
+	MayGuess bool `json:"mayGuess,omitempty"`
 }
 
 // Mirror is a second cache behind the local one.

@@ -67,16 +67,24 @@ func (r *relayedRepository) Close() {}
 
 func (r *relayedRepository) send(ctx context.Context, request GitRequest, w *cache.Writer) (commit cache.ID, err error) {
 	request.Repo = r.repo.WithoutUser()
-	err = r.keyring.Try(ctx, func(credential auth.Credential) (err error) {
-		if err = r.session.mayRelay(credential.Authorization); err != nil {
+	attempt := func(credential string, mayGuess bool) (err error) {
+		if err = r.session.mayRelay(credential); err != nil {
 			return err
 		}
 		var private bool
-		if commit, private, err = r.session.Relay.Git(ctx, request, credential.Authorization, w); err == nil && private {
+		request.MayGuess = mayGuess
+		if commit, private, err = r.session.Relay.Git(ctx, request, credential, w); err == nil && private {
 			r.private.Store(true)
 		}
 		return err
+	}
+	err = r.keyring.Try(ctx, func(credential auth.Credential) error {
+		return attempt(credential.Authorization, credential.Authorization == "")
 	})
+	// The demand for a credential may have been a guess, and the repository public by now.
+	if fetcher.Is(err, fetcher.AuthFailed, fetcher.NotAllowed) && attempt("", false) == nil {
+		return commit, nil
+	}
 	return commit, err
 }
 

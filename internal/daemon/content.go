@@ -33,12 +33,22 @@ func (s *Server) serveGit(w http.ResponseWriter, r *http.Request, who caller) er
 	case request.Commit != "":
 		request.Ref = ""
 	}
+	// With the operator's credentials, a caller that has none is not anonymous.
+	anonymous := who.credential == "" && (!who.holdsToken || s.config.Credentials.file == "")
+	if fault := s.challenges.recent(request.Repo); fault != nil && anonymous && request.MayGuess {
+		return fault
+	}
+	request.MayGuess = false
 	key, _ := json.Marshal(request)
 	return s.export(w, r, job[direct.Export]{
 		who: who, key: string(key), width: refWidth,
 		subject: urlparse.Remote{Kind: urlparse.Git, Repo: request.Repo, Ref: request.Ref},
 		work: func(ctx context.Context, session *direct.Session) (direct.Export, error) {
-			return session.ExportGit(ctx, request)
+			export, err := session.ExportGit(ctx, request)
+			if anonymous {
+				s.challenges.note(request.Repo, err)
+			}
+			return export, err
 		},
 	}, func(direct.Export) bool { return true })
 }

@@ -38,11 +38,12 @@ type Config struct {
 
 // Server answers the API.
 type Server struct {
-	config   Config
-	watcher  *argocd.Watcher // nil without --argocd-refresh
-	started  time.Time
-	stopping atomic.Bool
-	tally    tally
+	config     Config
+	watcher    *argocd.Watcher // nil without --argocd-refresh
+	started    time.Time
+	stopping   atomic.Bool
+	tally      tally
+	challenges challenges
 
 	exports     merger[answer[direct.Export]]
 	resolutions merger[answer[api.Resolution]]
