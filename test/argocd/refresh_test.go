@@ -20,7 +20,10 @@ func TestOnARealAPIServer(t *testing.T) {
 	for _, namespace := range []string{"argocd", "team", "kremote"} {
 		c.createNamespace(namespace)
 	}
-	manifests := render(t, overlay("manifests/cluster-install", "sidecar", "refresh"), argoCD)
+	manifests := render(t, strings.NewReplacer("install.yaml", "manifests/install.yaml", "- kremote/", "- deploy/argocd/").Replace(guideBlock(t, "components:")), argoCD)
+	if strings.Contains(manifests, "image: kremote") {
+		t.Error("the guide leaves an image unnamed")
+	}
 	c.apply(manifests).Hides("PodSecurity").OK()
 	c.kubectl("wait", "--for=condition=Established", "--timeout=2m", "crd/applications.argoproj.io").OK()
 	for namespace, names := range map[string]string{"argocd": "web still private hidden gone", "team": "api"} {
@@ -68,10 +71,30 @@ func TestOnARealAPIServer(t *testing.T) {
 		}
 	})
 
-	t.Run("a moved base refreshes its applications", func(t *testing.T) { testRefresh(t, c, manifests, argoCD) })
+	t.Run("a moved base refreshes its applications", func(t *testing.T) { testRefresh(t, c, argoCD) })
+
+	t.Run("the guide backs out", func(t *testing.T) {
+		c.apply(render(t, overlay("manifests/install.yaml"), argoCD)).OK()
+		script := strings.Replace(guideBlock(t, "delete"), "kubectl", "kubectl --server="+c.url+" --certificate-authority="+c.caFile+" --token="+c.token, 1)
+		c.Exec(c.Command("bash", "-ec", script)).OK()
+		kinds := "deployments,networkpolicies,configmaps,roles,rolebindings,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings"
+		c.kubectl("get", kinds, "--output=yaml").Says(repoServer).Hides("kremote").OK()
+	})
 }
 
-func testRefresh(t *testing.T, c cluster, manifests string, argoCD forge.Files) { //nolint:thelper // It is the test.
+// guideBlock is the example in the guide that has a text.
+func guideBlock(t *testing.T, text string) string {
+	t.Helper()
+	for i, block := range strings.Split(readFile(t, Root()+"/docs/argocd.md"), "```") {
+		if _, code, _ := strings.Cut(block, "\n"); i%2 == 1 && strings.Contains(code, text) {
+			return code
+		}
+	}
+	t.Fatalf("the guide has no example with %q", text)
+	return ""
+}
+
+func testRefresh(t *testing.T, c cluster, argoCD forge.Files) { //nolint:thelper // It is the test.
 	f := NewForge(t, forge.Options{TLS: true})
 	base, still := f.Repo("org/base"), f.Repo("org/still")
 	version := func(value string) forge.Files {
@@ -90,13 +113,13 @@ func testRefresh(t *testing.T, c cluster, manifests string, argoCD forge.Files) 
 	host, port, _ := net.SplitHostPort(strings.TrimPrefix(c.url, "https://"))
 	newReplica := func() (*pod, *Daemon) {
 		p := newRepoServer(t, f, renderBare(t, "sidecar", "refresh", "credentials"))
-		p.trust(f)
+		p.put("kremote-tmp", forge.Files{"tls/forge": readFile(t, f.CAFile)})
 		p.put("kremote-account", forge.Files{"token": c.asRepoServer().token, "ca.crt": readFile(t, c.caFile), "namespace": "argocd"})
 		p.put("kremote-credentials", forge.Files{"credentials": f.URL + "/red " + red.login + "\n"})
 		for name, entry := range entries {
 			p.commit(name, Resources(entry))
 		}
-		return p, p.serve("KUBERNETES_SERVICE_HOST="+host, "KUBERNETES_SERVICE_PORT="+port,
+		return p, p.serve("KUBERNETES_SERVICE_HOST="+host, "KUBERNETES_SERVICE_PORT="+port, "SSL_CERT_DIR=/tmp/tls",
 			"KUSTOMIZE_REMOTE_ARGOCD_INTERVAL=400ms", "KUSTOMIZE_REMOTE_ARGOCD_COOLDOWN=0s")
 	}
 	build := func(p *pod, name string) Result { return p.generate(f, app{name, name, logins[name], false}, nil) }
@@ -141,7 +164,7 @@ func testRefresh(t *testing.T, c cluster, manifests string, argoCD forge.Files) 
 	// The operator's credential is for watching. No build may use it.
 	first.generate(f, app{"hidden", "private", blue.login, false}, nil).Fails().Hides("only-for-red")
 
-	c.apply(render(t, overlay("manifests/cluster-install", "sidecar", "refresh", "any-namespace"), argoCD)).OK()
+	c.apply(render(t, overlay("manifests/base/repo-server", "sidecar", "refresh", "any-namespace"), argoCD)).OK()
 	c.kubectl("delete", "application", "gone").OK()
 	const settled = "hidden=unwatched private=watched still=watched team_api=watched web=watched"
 	waitFor(first, settled)
