@@ -264,3 +264,15 @@ func TestBrokenSourceGivesItsCauseAndNoPath(t *testing.T) {
 		Equal(t, "", m.Run(Kremote, "path", target).Fails(code).Stdout)
 	}
 }
+
+func TestEveryKindOfRemote(t *testing.T) {
+	t.Parallel()
+	s := NewSources(t, "first")
+	m := s.NewMachine()
+	dir, got := sameTree(t, m, s.Forge, ".")
+	Equal(t, s.Output("first"), got)
+	Equal(t, dir, lease(m, "--offline", "."))
+	s.NoRequests()
+	sameTree(t, m, s.Forge, s.Archive)
+	sameTree(t, m, s.Forge, s.OCI)
+}
