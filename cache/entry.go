@@ -72,6 +72,12 @@ func (e *Entry) Close() {
 	for _, b := range e.bundles {
 		b.close()
 	}
+	e.release()
+}
+
+func (e *Entry) release() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	if e.lock != nil {
 		_ = e.lock.Close()
 	}

@@ -8,8 +8,10 @@ package cache
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -87,8 +89,15 @@ func Open(dir string, maxSize int64) *Store {
 // Root is the folder that holds everything we wrote.
 func (s *Store) Root() string { return s.root }
 
-// Close writes the index, evicts if the cache is past its size, and removes this process's temporary files.
+// Close lets go of the entries that are still open, writes the index, evicts if
+// the cache is past its size, and removes this process's temporary files.
 func (s *Store) Close() {
+	s.mu.Lock()
+	open := slices.Collect(maps.Values(s.open))
+	s.mu.Unlock()
+	for _, entry := range open {
+		entry.release()
+	}
 	s.Maintain()
 	s.tempMu.Lock()
 	defer s.tempMu.Unlock()

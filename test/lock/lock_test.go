@@ -88,7 +88,7 @@ func TestAnEditedOrAddedEntryFailsWithTheFix(t *testing.T) {
 		}
 	}
 	m.Run(Kremote, "lock", "my app").Says("removed "+s.Git, "added   "+edited)
-	m.SameAsStock("my app")
+	m.Run(Kremote, "build", "my app").Says("first").OK()
 	m.Write(forge.Files{"my app/kustomization.yaml": "namePrefix: a\n"})
 	m.Run(Kremote, "lock", "--check", "my app").Says("unused  " + edited).OK()
 }
