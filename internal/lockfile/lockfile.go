@@ -4,6 +4,7 @@ package lockfile
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -50,7 +51,7 @@ func NewRecord(entry string, pin fetcher.Pin) Record {
 func (r Record) ID() cache.ID { return cmp.Or(r.Commit, r.SHA256) }
 
 func (r Record) lacksPin() bool {
-	return !r.ID().Valid() || (r.Commit != "") == (r.SHA256 != "") || (r.Commit != "") != (len(r.ID()) == 40)
+	return !r.ID().Valid() || (r.Commit != "") == (r.SHA256 != "") || r.SHA256 != "" && len(r.SHA256) != 2*sha256.Size
 }
 
 // Source is what a pin is of: one ref of a repository, or one download. Entries with the same Source share their pin.

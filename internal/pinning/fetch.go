@@ -9,7 +9,7 @@ import (
 
 // Fetch brings into the cache all that a build of the target reads from remotes, and returns what kept it from that.
 func Fetch(ctx context.Context, walker *walk.Walker, target string) finding.List {
-	graph := walker.Walk(ctx, target, walk.Base)
+	graph := walker.Walk(ctx, target, walk.Resource)
 	faults := gapsIn(graph)
 	// Helm reads whole charts, and a plugin may read anything in its repository.
 	forTools := map[walk.Place]*walk.Entry{}

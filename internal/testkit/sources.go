@@ -1,16 +1,12 @@
 package testkit
 
 import (
-	"archive/tar"
-	"compress/gzip"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/fstest"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
@@ -67,7 +63,7 @@ func (s *Sources) Publish(value string) {
 		"base/large.yaml": s.App.LFS(ConfigMap("lfs", value)), ".gitattributes": "large.yaml filter=lfs\n",
 	})
 	s.SetFile("/files/a.yaml", forge.File{Content: ConfigMap("file", value)})
-	s.SetFile("/files/a.tar.gz", forge.File{Content: s.packedBase("archive", value)})
+	s.SetFile("/files/a.tar.gz", forge.File{Content: packedBase("archive", value)})
 
 	const repository = "/v2/org/artifact/"
 	digest := func(content string) string { return "sha256:" + string(cache.Sum([]byte(content))) }
@@ -76,7 +72,7 @@ func (s *Sources) Publish(value string) {
 		return fmt.Sprintf(`{"mediaType":%q,"digest":%q,"size":%d}`, mediaType, digest(content), len(content))
 	}
 	manifest := fmt.Sprintf(`{"schemaVersion":2,"mediaType":%q,"config":%s,"layers":[%s]}`, ocispec.MediaTypeImageManifest,
-		blob(ocispec.MediaTypeEmptyJSON, "{}"), blob(ocispec.MediaTypeImageLayerGzip, s.packedBase("oci", value)))
+		blob(ocispec.MediaTypeEmptyJSON, "{}"), blob(ocispec.MediaTypeImageLayerGzip, packedBase("oci", value)))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, path := range []string{repository + "manifests/" + digest(manifest), repository + "manifests/v1"} {
@@ -85,18 +81,8 @@ func (s *Sources) Publish(value string) {
 	}
 }
 
-func (s *Sources) packedBase(name, value string) string {
-	s.t.Helper()
-	var packed strings.Builder
-	zipped := gzip.NewWriter(&packed)
-	members := tar.NewWriter(zipped)
-	if err := errors.Join(members.AddFS(fstest.MapFS{
-		"base/kustomization.yaml": {Data: []byte(Resources("a.yaml")), Mode: 0o644},
-		"base/a.yaml":             {Data: []byte(ConfigMap(name, value)), Mode: 0o644},
-	}), members.Close(), zipped.Close()); err != nil {
-		s.t.Fatal(err)
-	}
-	return packed.String()
+func packedBase(name, value string) string {
+	return Gzip(Tar(forge.Files{"base/kustomization.yaml": Resources("a.yaml"), "base/a.yaml": ConfigMap(name, value)}))
 }
 
 func (s *Sources) serve(w http.ResponseWriter, r *http.Request, next http.Handler) {

@@ -49,8 +49,7 @@ func TestWriteFixture(t *testing.T) {
 	m.Run(Kremote, "build").OK()
 	m.Run(Kremote, "vendor", ".", "vendored").OK()
 	s.Publish("second")
-	m.Run(Kremote, "fetch", s.Git, s.Archive, s.OCI).OK()
-	m.Run(Kremote, "vendor", s.File, t.TempDir()).OK()
+	m.Run(Kremote, "fetch", s.Git, s.File, s.Archive, s.OCI).OK()
 	if err := errors.Join(os.Remove(filepath.Join(m.CacheDir, cache.FormatDir, "tmp")),
 		os.CopyFS(fixture(name+"/cache"), os.DirFS(m.CacheDir)), os.CopyFS(fixture(name+"/work"), os.DirFS(m.Dir))); err != nil {
 		t.Fatal(err)

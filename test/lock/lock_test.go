@@ -183,3 +183,27 @@ func TestAFailedRunWritesNothing(t *testing.T) {
 	}
 	m.Run(Kremote, "lock", "secret").Says("1 remote").OK()
 }
+
+func TestAnArtifactInAPrivateRegistry(t *testing.T) {
+	t.Parallel()
+	registry := NewRegistry(t, "ci:secret")
+	push := func(value string) string {
+		return registry.Push("v1", forge.Files{"base/kustomization.yaml": Resources("a.yaml"), "base/a.yaml": ConfigMap("a", value)}, "base")
+	}
+	digest := push("first")
+	m := NewMachine(t)
+	m.Write(forge.Files{
+		"kustomization.yaml": Resources(registry.URL(":v1//base")),
+		"docker/config.json": `{"auths": {"` + registry.Address + `": {"username": "ci", "password": "secret"}}}`,
+	})
+	owner := m.With("DOCKER_CONFIG=" + filepath.Join(m.Dir, "docker"))
+	owner.Run(Kremote, "lock").OK()
+	if !strings.Contains(readLock(t, m), strings.Replace(digest, ":", ": ", 1)) {
+		t.Errorf("the lock lacks %s:\n%s", digest, readLock(t, m))
+	}
+	push("second")
+	withEmptyCache(t, owner).Run(Kremote, "vendor", ".", "out").OK()
+	m.Run(Stock, "build", "out").Says("first")
+	m.Run(Kremote, "build").Fails("auth-failed")
+	m.Run(Kremote, "build", "--offline").Says("first").OK()
+}

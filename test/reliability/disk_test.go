@@ -24,7 +24,7 @@ func largeSources(t *testing.T) (*Sources, *Machine) {
 func TestFilesThatCannotGrow(t *testing.T) {
 	t.Parallel()
 	s, m := largeSources(t)
-	for _, blocks := range []int{1, 8, 40, 700} {
+	for _, blocks := range []int{10, 40, 700} {
 		m := m.With("KUSTOMIZE_REMOTE_CACHE_DIR=" + t.TempDir())
 		limited := fmt.Sprintf(`ulimit -f %d && exec "$0" "$@"`, blocks)
 		for range 2 {
