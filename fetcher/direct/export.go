@@ -60,8 +60,8 @@ func (s *Session) ExportGit(ctx context.Context, request GitRequest) (Export, er
 	}
 	var structure []cache.ID
 	blobs := slices.Clone(request.Blobs)
+	tree := checkout.New(p.pin.ID, p.commit, p.commit.repo.config, s.limits, true)
 	if request.Structure {
-		tree := checkout.New(p.pin.ID, p.commit, p.commit.repo.config, s.limits, true)
 		signposts, err := tree.Signposts(ctx, "")
 		if err == nil {
 			structure, err = tree.Structure(ctx)
@@ -73,7 +73,7 @@ func (s *Session) ExportGit(ctx context.Context, request GitRequest) (Export, er
 	}
 	slices.Sort(blobs)
 	blobs = slices.Compact(blobs)
-	if err := p.commit.FetchBlobs(ctx, blobs); err != nil {
+	if err := p.commit.fetchForMany(ctx, tree, blobs); err != nil {
 		return Export{}, err
 	}
 	export := Export{Pin: p.pin}

@@ -31,7 +31,8 @@ func NewGuard(prefixes []string) (Guard, error) {
 
 // CheckURL refuses what is not on the list. It checks a literal address too, which an HTTP proxy would dial in our place.
 func (g Guard) CheckURL(target urlparse.URL) error {
-	if address, err := netip.ParseAddr((&url.URL{Host: target.Parts().Host}).Hostname()); err == nil {
+	whole, _ := prefixOf(target)
+	if address, err := netip.ParseAddr((&url.URL{Host: whole.host}).Hostname()); err == nil {
 		if err := g.CheckAddress(address); err != nil {
 			return err
 		}

@@ -26,18 +26,19 @@ func ParsePrefix(text string) (Prefix, error) {
 	whole := urlparse.URL(scheme + "://" + rest)
 	prefix, ok := prefixOf(whole)
 	if !ok || !whole.IsHTTP() || strings.ContainsAny(rest, "*?#@ ") || slices.ContainsFunc(prefix.path, isAmbiguous) {
-		return Prefix{}, fmt.Errorf("write a URL prefix such as https://github.com/OWNER, git.example.com or *.example.com")
+		return Prefix{}, errors.New("write a URL prefix such as https://github.com/OWNER, git.example.com or *.example.com")
 	}
 	prefix.subdomains = subdomains
 	return prefix, nil
 }
 
+// prefixOf reads a URL as net/http will.
 func prefixOf(target urlparse.URL) (Prefix, bool) {
 	parsed, err := url.Parse(string(target.WithoutUser()))
 	if err != nil || parsed.Hostname() == "" {
 		return Prefix{}, false
 	}
-	_, host, _ := strings.Cut(target.Origin(), "://")
+	_, host, _ := strings.Cut(urlparse.URL(parsed.Scheme+"://"+parsed.Host).Origin(), "://")
 	return Prefix{scheme: parsed.Scheme, host: host, path: strings.FieldsFunc(parsed.Path, func(r rune) bool { return r == '/' })}, true
 }
 

@@ -35,7 +35,13 @@ func (s *Server) serveResolve(w http.ResponseWriter, r *http.Request, who caller
 		who: who, key: strconv.FormatBool(request.Local) + request.URL, width: width,
 		subject: entry.Guess, credentials: s.providerFor(who, entry.Guess.Repo, true),
 		work: func(ctx context.Context, session *direct.Session) (api.Resolution, error) {
+			if resolution, ok := s.settled.get(request.URL); ok && !request.Local {
+				return resolution, nil
+			}
 			resolution, err := resolve(ctx, session, request, entry)
+			if first := entry.Readings[0]; err == nil && !request.Local && !resolution.Private && first.Immutable() && first.String() == resolution.URL {
+				s.settled.set(request.URL, resolution)
+			}
 			if fetcher.Is(err, fetcher.AuthFailed) && who.credential == "" {
 				fault := *faultOf(err)
 				fault.Fix = "Send the origin's Authorization value in the header " + api.CredentialHeader + "."

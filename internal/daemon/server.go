@@ -45,6 +45,9 @@ type Server struct {
 	tally      tally
 	challenges challenges
 
+	// settled has the answers that cannot change and that anybody may have, by URL.
+	settled notes[api.Resolution]
+
 	exports     merger[answer[direct.Export]]
 	resolutions merger[answer[api.Resolution]]
 	listings    merger[listing]

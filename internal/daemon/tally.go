@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kustomize-remote/kremote/cache"
 	"github.com/kustomize-remote/kremote/fetcher"
 	"github.com/kustomize-remote/kremote/internal/daemon/api"
 	"github.com/kustomize-remote/kremote/urlparse"
@@ -19,8 +18,7 @@ const (
 	challenged fetcher.Outcome = "challenged"
 )
 
-// The bounds on what is remembered.
-const mostFailures, mostCosts = 50, 10_000
+const mostFailures = 50
 
 // event is one request that has ended.
 type event struct {
@@ -53,7 +51,7 @@ type tally struct {
 	durations histogram
 	codes     map[fetcher.Code]int64
 	failures  []failure // the latest last
-	costs     map[cache.ID]cost
+	costs     notes[cost]
 }
 
 type requestKind struct {
@@ -77,7 +75,7 @@ func (t *tally) add(e event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.requests == nil {
-		t.requests, t.codes, t.costs = map[requestKind]int64{}, map[fetcher.Code]int64{}, map[cache.ID]cost{}
+		t.requests, t.codes = map[requestKind]int64{}, map[fetcher.Code]int64{}
 	}
 	t.requests[requestKind{e.endpoint, e.outcome}]++
 	t.durations.observe(e.elapsed.Seconds())
@@ -105,12 +103,9 @@ func (t *tally) add(e event) {
 }
 
 func (t *tally) addCost(usage []fetcher.Usage) {
-	if len(t.costs) >= mostCosts {
-		clear(t.costs)
-	}
 	for _, used := range usage {
-		if sum := t.costs[used.Pin.ID]; used.Bytes > 0 {
-			t.costs[used.Pin.ID] = cost{sum.bytes + used.Bytes, sum.elapsed + used.Elapsed}
+		if sum, _ := t.costs.get(string(used.Pin.ID)); used.Bytes > 0 {
+			t.costs.set(string(used.Pin.ID), cost{sum.bytes + used.Bytes, sum.elapsed + used.Elapsed})
 		}
 	}
 }
@@ -119,7 +114,7 @@ func (t *tally) addCost(usage []fetcher.Usage) {
 func (t *tally) addSaving(e event) {
 	t.totals.SavedBytes += e.served
 	if e.served > 0 && len(e.usage) > 0 {
-		known := t.costs[e.usage[0].Pin.ID]
+		known, _ := t.costs.get(string(e.usage[0].Pin.ID))
 		t.totals.SavedSeconds += known.elapsed.Seconds() * float64(e.served) / float64(max(known.bytes, e.served))
 	}
 }

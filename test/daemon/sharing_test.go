@@ -1,0 +1,188 @@
+package daemon_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/kustomize-remote/kremote/fetcher/direct"
+	"github.com/kustomize-remote/kremote/internal/daemon/api"
+	. "github.com/kustomize-remote/kremote/internal/testkit"
+	"github.com/kustomize-remote/kremote/internal/testkit/crowd"
+	"github.com/kustomize-remote/kremote/internal/testkit/forge"
+	"github.com/kustomize-remote/kremote/urlparse"
+)
+
+// eventually waits for a condition, and only gives up so that a broken daemon does not hang the run.
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("it never happened that %s", what)
+		}
+	}
+}
+
+func awaitInFlight(t *testing.T, d *Daemon, requests float64) {
+	t.Helper()
+	eventually(t, fmt.Sprint(requests, " requests are in flight"), func() bool { return d.Metrics()["kremote_requests_in_flight"] == requests })
+}
+
+// hold keeps a forge from answering until the function is called.
+func hold(t *testing.T, f *forge.Forge) (release func()) {
+	t.Helper()
+	gate := make(chan struct{})
+	f.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		<-gate
+		next.ServeHTTP(w, r)
+	})
+	release = sync.OnceFunc(func() { close(gate) })
+	t.Cleanup(release)
+	return release
+}
+
+func inBackground[T any](work func() T) chan T {
+	result := make(chan T, 1)
+	go func() { result <- work() }()
+	return result
+}
+
+func allSucceed(t *testing.T, result crowd.Result) {
+	t.Helper()
+	if result.Failed > 0 {
+		t.Fatalf("%d of %d failed, the first with: %v", result.Failed, result.Failed+result.Done, result.FirstError)
+	}
+}
+
+func answered(d *Daemon) float64 { return d.Metrics()["kremote_request_duration_seconds_count"] }
+
+func TestAnEmptyRunnerCausesNoPackAndTakesTwoRoundTrips(t *testing.T) {
+	t.Parallel()
+	for _, login := range []string{"", "team:password"} {
+		f := NewForge(t, forge.Options{})
+		repo := f.Repo("org/app")
+		files := base("first")
+		files["overlays/a/kustomization.yaml"] = "namePrefix: a-\n" + Resources("../../base", "b.yaml")
+		files["overlays/a/b.yaml"] = ConfigMap("b", "deep")
+		repo.Tag("v1", repo.Commit(files))
+		url, checks := repo.URL(), 1
+		if login != "" {
+			repo.Restrict(login)
+			url, checks = strings.Replace(url, "://", "://"+login+"@", 1), 2 // Each request proves its own access.
+		}
+		d := NewMachine(t, f).StartDaemon()
+		build := func(m *Machine) ([]forge.Request, float64) {
+			f.TakeRequests()
+			before := answered(d)
+			m.With(d.Env(), required).Run(Kremote, "build").Says("a-a", "deep").OK()
+			awaitInFlight(t, d, 0)
+			return f.TakeRequests(), answered(d) - before
+		}
+		build(runner(t, f, url+"//overlays/a?ref=v1"))
+		empty := runner(t, f, url+"//overlays/a?ref=v1")
+		if requests, trips := build(empty); trips != 2 || len(requests) != checks || count(requests, "ls-refs") != checks {
+			t.Errorf("login %q: an empty runner made %v requests to the daemon, and these at the origin: %v", login, trips, requests)
+		}
+		if requests, trips := build(empty); trips != 1 || len(requests) != 1 {
+			t.Errorf("login %q: an unchanged build made %v requests to the daemon, and these at the origin: %v", login, trips, requests)
+		}
+	}
+}
+
+func TestAHundredEqualRequestsMakeOneDownload(t *testing.T) {
+	t.Parallel()
+	f := NewForge(t, forge.Options{NoFilter: true})
+	app := crowd.Catalog(f, 1)[0]
+	d := NewMachine(t, f).StartDaemon()
+	client := crowd.Client(t, d.URL, "")
+	herd := func(step func(int) error) []forge.Request {
+		release := hold(t, f)
+		result := inBackground(func() crowd.Result { return crowd.AtOnce(100, step) })
+		awaitInFlight(t, d, 100)
+		release()
+		allSucceed(t, <-result)
+		return f.TakeRequests()
+	}
+	requests := herd(func(int) error { return app.Read(t.Context(), crowd.Fetcher("", client)) })
+	if packs, checks := count(requests, "fetch"), count(requests, "ls-refs"); packs != 1 || checks != 5 {
+		t.Errorf("%d packs and %d ref checks, want 1 pack, 4 checks at once and 1 for all the rest", packs, checks)
+	}
+
+	const size = 1 << 20
+	file, before := fileAt(f.SetFile("/big.yaml", forge.File{Content: strings.Repeat("x", size)})), f.Sent()
+	requests = herd(func(int) error {
+		_, _, err := user{T: t, fetcher: crowd.Fetcher("", client)}.read(file, "")
+		return err
+	})
+	if sent := f.Sent() - before; len(requests) != 2 || sent >= 2*size {
+		t.Errorf("%d requests and %d bytes for a file of %d, want a download and a revalidation", len(requests), sent, size)
+	}
+}
+
+func TestManyBasesOfOneCommitMakeFewDownloads(t *testing.T) {
+	t.Parallel()
+	f := NewForge(t, forge.Options{})
+	bases, client := crowd.Catalog(f, 1), crowd.Client(t, NewMachine(t, f).StartDaemon().URL, "")
+	allSucceed(t, crowd.AtOnce(len(bases), func(i int) error { return bases[i].Read(t.Context(), crowd.Fetcher("", client)) }))
+	if packs := count(f.TakeRequests(), "fetch"); packs > 5 {
+		t.Errorf("%d packs for %d bases", packs, len(bases))
+	}
+}
+
+func TestALaterRequestNeitherSharesNorAwaitsAnEarlierCheck(t *testing.T) {
+	t.Parallel()
+	f := NewForge(t, forge.Options{})
+	repo, client := f.Repo("org/app"), crowd.Client(t, NewMachine(t, f).StartDaemon().URL, "")
+	old := repo.Commit(base("first"))
+	var seen atomic.Bool
+	answered, deliver := make(chan struct{}), make(chan struct{})
+	f.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if seen.Swap(true) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		answer := httptest.NewRecorder()
+		next.ServeHTTP(answer, r)
+		close(answered)
+		<-deliver
+		w.Header().Set("Content-Type", answer.Header().Get("Content-Type"))
+		_, _ = answer.Body.WriteTo(w)
+	})
+	check := func() string {
+		commit, _, _ := client.Git(t.Context(), direct.GitRequest{Repo: urlparse.URL(repo.URL()), Ref: "main"}, "", nil)
+		return string(commit)
+	}
+	earlier := inBackground(check)
+	<-answered
+	moved := repo.Commit(base("second"))
+	later := check()
+	close(deliver)
+	Equal(t, moved, later)
+	Equal(t, old, <-earlier)
+}
+
+func TestASlowOriginIsBoundedAndHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	slow, quick := NewForge(t, forge.Options{}), NewForge(t, forge.Options{})
+	d := NewMachine(t).StartDaemon("--max-origin-requests=3")
+	client, release := crowd.Client(t, d.URL, ""), hold(t, slow)
+	resolve := func(f *forge.Forge, i int) error {
+		_, err := client.Resolve(t.Context(), api.ResolveRequest{URL: f.SetFile(fmt.Sprintf("/%d.yaml", i), forge.File{Content: ConfigMap("a", "")})}, "")
+		return err
+	}
+	waiting := inBackground(func() crowd.Result { return crowd.AtOnce(20, func(i int) error { return resolve(slow, i) }) })
+	awaitInFlight(t, d, 20)
+	allSucceed(t, crowd.AtOnce(20, func(i int) error { return resolve(quick, i) }))
+	arrived := 0
+	eventually(t, "the slow origin is asked", func() bool { arrived += len(slow.TakeRequests()); return arrived >= 3 })
+	if arrived != 3 {
+		t.Errorf("%d requests at once at the slow origin", arrived)
+	}
+	release()
+	allSucceed(t, <-waiting)
+}
