@@ -81,7 +81,7 @@ func NewReport(getenv func(string) string, usages []fetcher.Usage) (Report, bool
 	for _, usage := range usages {
 		pin, remote := usage.Pin, usage.Pin.Remote
 		abbreviated := remote.Kind == urlparse.Git && urlparse.IsShortCommit(remote.Ref) && strings.HasPrefix(string(pin.ID), strings.ToLower(remote.Ref))
-		if remote.Immutable() || abbreviated {
+		if remote.Immutable() || abbreviated || isRepositoryPage(remote, usages) {
 			continue
 		}
 		used := Used{Remote{remote.Kind, urlparse.URL(remote.Repo.String()), remote.Ref}, pin.ID, pin.Private}
@@ -90,6 +90,21 @@ func NewReport(getenv func(string) string, usages []fetcher.Usage) (Report, bool
 		}
 	}
 	return report, report.App != ""
+}
+
+// isRepositoryPage recognizes a download that a build only tried, before it found that the URL names a repository.
+// A forge's web page is different at every look, and nothing of it is in the manifests.
+func isRepositoryPage(remote urlparse.Remote, usages []fetcher.Usage) bool {
+	if remote.Kind != urlparse.File {
+		return false
+	}
+	entry, _ := urlparse.Parse(string(remote.Repo))
+	return entry.Unclear && slices.ContainsFunc(usages, func(usage fetcher.Usage) bool {
+		return slices.ContainsFunc(entry.Readings, func(reading urlparse.Remote) bool {
+			pinned := usage.Pin.Remote
+			return pinned.Kind == urlparse.Git && reading.Kind == urlparse.Git && pinned.Repo == reading.Repo && pinned.Ref == reading.Ref
+		})
+	})
 }
 
 func (r Report) validate() error {

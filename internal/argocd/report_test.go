@@ -47,6 +47,23 @@ func TestAReportHasWhatCanMoveAndNoCredential(t *testing.T) {
 	}
 }
 
+func TestAReportLeavesOutThePageOfARepository(t *testing.T) {
+	const repo = "https://forge.test/org/a"
+	var usages []fetcher.Usage
+	for _, remote := range []urlparse.Remote{
+		{Kind: urlparse.File, Repo: repo + "/base"},
+		{Kind: urlparse.Git, Repo: repo},
+		{Kind: urlparse.File, Repo: repo + "/releases/latest/download/all.yaml"},
+		{Kind: urlparse.File, Repo: "https://forge.test/files/latest/install"},
+	} {
+		usages = append(usages, fetcher.Usage{Pin: fetcher.Pin{Remote: remote}})
+	}
+	report, _ := NewReport(func(string) string { return "web" }, usages)
+	if len(report.Remotes) != 3 || report.Remotes[0].Kind != urlparse.Git {
+		t.Errorf("want all but the first, got %v", report.Remotes)
+	}
+}
+
 func TestBadReportsAreRefused(t *testing.T) {
 	good := at("base", "1")
 	for name, report := range map[string]Report{

@@ -1,8 +1,10 @@
 package argocd_test
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"net"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -103,9 +105,17 @@ func testRefresh(t *testing.T, c cluster, argoCD forge.Files) { //nolint:thelper
 	base.Commit(version("1"))
 	still.Commit(version("1"))
 	file := f.SetFile("/files/a.yaml", forge.File{Content: ConfigMap("file", "1")})
+	// The entry of still could be a file. Like a real forge's, the page at its URL is never the same twice.
+	f.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.URL.Path == "/"+still.Name {
+			forge.Page(w, http.StatusOK, rand.Text())
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
 	red, blue := newTeam(f, "red"), newTeam(f, "blue")
 	entries := map[string]string{
-		"web": base.URL() + "//?ref=main", "gone": base.URL() + "//?ref=main", "still": still.URL() + "//?ref=main", "team_api": file,
+		"web": base.URL() + "//?ref=main", "gone": base.URL() + "//?ref=main", "still": still.URL(), "team_api": file,
 		"private": red.repo.URL() + "//base?ref=main", "hidden": blue.repo.URL() + "//base?ref=main",
 	}
 	logins := map[string]string{"private": red.login, "hidden": blue.login}
