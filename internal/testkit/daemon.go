@@ -105,6 +105,12 @@ func (d *Daemon) Log() string {
 func (d *Daemon) Stop() {
 	d.t.Helper()
 	_ = d.Process.Signal(syscall.SIGTERM)
+	d.Wait()
+}
+
+// Wait requires a clean exit of a daemon that was told to stop.
+func (d *Daemon) Wait() {
+	d.t.Helper()
 	if <-d.ended; !d.cmd.ProcessState.Success() {
 		d.t.Errorf("the daemon ended with %v:\n%s", d.cmd.ProcessState, d.Log())
 	}

@@ -43,7 +43,7 @@ func socketPath(t *testing.T) string {
 
 func TestBuildsMatchStockOverEveryKindOfAddress(t *testing.T) {
 	t.Parallel()
-	cert, key := selfSigned(t)
+	cert, key := SelfSigned(t)
 	for name, flags := range map[string][]string{
 		"http": nil, "unix": {"--listen=unix://" + socketPath(t)}, "https": {"--tls-cert", cert, "--tls-key", key},
 	} {

@@ -41,27 +41,34 @@ func authorization(login string) string {
 	return ""
 }
 
-func (u user) source() fetcher.Source {
-	session := u.fetcher.Session(func(urlparse.URL, auth.Purpose) []auth.Finder {
+func (u user) session() *direct.Session {
+	return u.fetcher.Session(func(urlparse.URL, auth.Purpose) []auth.Finder {
 		return []auth.Finder{auth.Given(auth.Credential{}), func(context.Context) (auth.Credential, bool) {
 			return auth.Credential{Authorization: authorization(u.login), Source: "the test"}, u.login != ""
 		}}
 	})
+}
+
+func (u user) source() fetcher.Source {
+	session := u.session()
 	u.Cleanup(session.Close)
 	return session
 }
 
 func (u user) read(remote urlparse.Remote, name string) (fetcher.Pin, string, error) {
-	source := u.source()
-	pin, err := source.Pin(u.Context(), remote)
+	return readFrom(u.Context(), u.source(), remote, name)
+}
+
+func readFrom(ctx context.Context, source fetcher.Source, remote urlparse.Remote, name string) (fetcher.Pin, string, error) {
+	pin, err := source.Pin(ctx, remote)
 	if err != nil {
 		return pin, "", err
 	}
-	tree, err := source.Open(u.Context(), pin)
+	tree, err := source.Open(ctx, pin)
 	if err != nil {
 		return pin, "", err
 	}
-	content, err := tree.ReadFile(u.Context(), name)
+	content, err := tree.ReadFile(ctx, name)
 	return pin, string(content), err
 }
 

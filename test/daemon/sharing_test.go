@@ -142,7 +142,7 @@ func TestALaterRequestNeitherSharesNorAwaitsAnEarlierCheck(t *testing.T) {
 	var seen atomic.Bool
 	answered, deliver := make(chan struct{}), make(chan struct{})
 	f.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if seen.Swap(true) {
+		if r.Method != http.MethodPost || seen.Swap(true) {
 			next.ServeHTTP(w, r)
 			return
 		}

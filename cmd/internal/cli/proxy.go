@@ -97,13 +97,13 @@ func (p *ProxyOptions) secretFiles() []string {
 // ReportApp tells the daemon which remotes an Argo CD application's build used.
 func (s *Session) ReportApp(ctx context.Context) {
 	client, connected := s.Relay.(*api.Client)
-	if !connected || s.Policy.Offline || s.RelayIsDown() {
+	if !connected || s.Policy.Offline {
 		return
 	}
 	if report, ok := argocd.NewReport(os.Getenv, s.Usage()); ok {
 		ctx, cancel := context.WithTimeout(ctx, reportPatience)
 		defer cancel()
-		if err := client.ReportApp(ctx, report); err != nil {
+		if err := client.ReportApp(ctx, report); err != nil && !s.RelayIsDown() {
 			s.Notice(err.Error() + "; it was not told of this application's remotes")
 		}
 	}
