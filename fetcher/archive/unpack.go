@@ -57,7 +57,7 @@ func (t *Tree) AddArchive(content *io.SectionReader) error {
 func (t *Tree) decompress(content *io.SectionReader, format string) (*io.SectionReader, error) {
 	hold, err := cache.HoldTempDir(child.TempDir, "kremote-")
 	if err != nil {
-		return nil, err
+		return nil, noRoom(err)
 	}
 	defer hold.Close()
 	defer os.RemoveAll(hold.Path())
@@ -68,10 +68,13 @@ func (t *Tree) decompress(content *io.SectionReader, format string) (*io.Section
 	}
 	_, err = io.Copy(source, content)
 	if err = errors.Join(err, source.Close()); err != nil {
-		return nil, err
+		return nil, noRoom(err)
 	}
 	// At its limit the decompressor stops without a word, so give it one byte more.
-	if err := getter.LimitedDecompressors(0, t.limits.UnpackedSize+1)[format].Decompress(plain, packed, false, 0o077); err != nil {
+	err = getter.LimitedDecompressors(0, t.limits.UnpackedSize+1)[format].Decompress(plain, packed, false, 0o077)
+	if _, onDisk := errors.AsType[*fs.PathError](err); onDisk {
+		return nil, noRoom(err)
+	} else if err != nil {
 		return nil, damaged(err)
 	}
 	opened, err := os.Open(plain)
@@ -84,6 +87,10 @@ func (t *Tree) decompress(content *io.SectionReader, format string) (*io.Section
 		return nil, t.limits.UnpacksTooLarge()
 	}
 	return io.NewSectionReader(opened, 0, size), err
+}
+
+func noRoom(err error) *fetcher.Fault {
+	return fetcher.Faultf(fetcher.Unreadable, "Free space in TMPDIR, or point it at another folder.", "cannot unpack the archive: %v", err)
 }
 
 func (t *Tree) addTar(content *io.SectionReader) error {

@@ -56,7 +56,9 @@ func (s *Session) shelfOfRef(p *pinned, a *access, key cache.RefKey, resolve fun
 		return nil, err
 	}
 	sh := s.newShelf(a, &p.meter, ref.Entry.ID)
-	sh.excused = unchecked && (ref.Private || sh.excused)
+	if unchecked && ref.Private {
+		sh.excused.Store(true)
+	}
 	return sh, nil
 }
 

@@ -148,7 +148,6 @@ func (r *repository) checkAccess(ctx context.Context, m *meter) error {
 		r.denial = r.session.contact(ctx, m, r.origin, func(ctx context.Context) error {
 			return r.ask(ctx, func(ctx context.Context, way git.Repository) error { return way.CheckAccess(ctx) })
 		})
-		r.session.heedDenial(r.public, r.denial)
 	})
 	return r.denial
 }

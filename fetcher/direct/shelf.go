@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/kustomize-remote/kremote/cache"
 	"github.com/kustomize-remote/kremote/fetcher"
@@ -44,7 +46,7 @@ type shelf struct {
 	meter   *meter
 	id      cache.ID
 	// excused opens the private scope without proof, under a Policy that the user chose.
-	excused bool
+	excused atomic.Bool
 
 	publicEntry, privateEntry *cache.Entry
 	// outage, guarded by the entry's turn, keeps every waiting reader from sitting out the deadline again.
@@ -53,16 +55,17 @@ type shelf struct {
 
 func (s *Session) newShelf(a *access, m *meter, id cache.ID) *shelf {
 	sh := &shelf{
-		access: a, session: s, meter: m, id: id, excused: s.Policy.Offline,
+		access: a, session: s, meter: m, id: id,
 		publicEntry: s.Cache.Entry(a.key(false, id)), privateEntry: s.Cache.Entry(a.key(true, id)),
 	}
+	sh.excused.Store(s.Policy.Offline)
 	s.onClose(sh.publicEntry.Close)
 	s.onClose(sh.privateEntry.Close)
 	return sh
 }
 
 func (sh *shelf) entries() []*cache.Entry {
-	if sh.excused || sh.proven() {
+	if sh.excused.Load() || sh.proven() {
 		return []*cache.Entry{sh.publicEntry, sh.privateEntry}
 	}
 	return []*cache.Entry{sh.publicEntry}
@@ -86,7 +89,7 @@ func (sh *shelf) missing(ids []cache.ID) []cache.ID {
 
 // isPrivate reports whether the caller needed a credential to have this content.
 func (sh *shelf) isPrivate() bool {
-	return sh.proven() || sh.excused && !sh.session.Cache.Has(sh.publicEntry.Key)
+	return sh.proven() || sh.excused.Load() && !sh.session.Cache.Has(sh.publicEntry.Key)
 }
 
 // download adds at least the missing objects.
@@ -110,10 +113,10 @@ func (sh *shelf) obtain(ctx context.Context, ids []cache.ID, fetch download) err
 		ids = sh.missing(ids)
 	}
 	if len(ids) > 0 && len(sh.entries()) == 1 && (s.Mirror != nil || s.Cache.Has(sh.privateEntry.Key)) {
-		if err := sh.prove(ctx, sh.meter); err != nil {
+		if err := sh.openPrivate(ctx); err != nil {
 			return err
 		}
-		if sh.proven() {
+		if len(sh.entries()) > 1 {
 			ids = sh.restock(ctx, ids)
 		}
 	}
@@ -140,6 +143,21 @@ func (sh *shelf) obtain(ctx context.Context, ids []cache.ID, fetch download) err
 	return nil
 }
 
+// lastAccess is where the index keeps when the origin last let someone read this shelf. No ref has a colon in its name.
+func (sh *shelf) lastAccess() (cache.RefKey, cache.Ref) {
+	return cache.RefKey{Scope: sh.public, Name: "access:" + string(sh.id)}, cache.Ref{Entry: sh.privateEntry.Key, Private: true, Checked: time.Now()}
+}
+
+// openPrivate proves access, unless the Policy lets an earlier proof stand.
+func (sh *shelf) openPrivate(ctx context.Context) error {
+	key, proof := sh.lastAccess()
+	_, unchecked, err := sh.session.current(urlparse.Remote{Repo: sh.origin}, key, func() (cache.Ref, error) {
+		return proof, sh.prove(ctx, sh.meter)
+	})
+	sh.excused.Store(unchecked)
+	return err
+}
+
 // restock looks again on disk, where another process may have put the objects, and then in the mirror.
 func (sh *shelf) restock(ctx context.Context, ids []cache.ID) []cache.ID {
 	for _, entry := range slices.Backward(sh.entries()) {
@@ -156,6 +174,7 @@ func (sh *shelf) keep(w *cache.Writer) {
 	entry := sh.publicEntry
 	if sh.proven() {
 		entry = sh.privateEntry
+		sh.session.Cache.SetRef(sh.lastAccess())
 	}
 	sh.meter.bytes.Add(w.Size())
 	sh.adopt(entry, w)

@@ -77,7 +77,7 @@ func Locate(ctx context.Context, client httpx.Client, pointer fetcher.Pointer) (
 		// The API lets a server hide a private repository behind 403 or 404.
 		fault.WantsCredential = fault.Code == fetcher.AuthFailed || fault.Code == fetcher.NotFound
 		if fault.Code == fetcher.NotFound || fault.Code == fetcher.ErrorResponse {
-			fault.Code, fault.Fix = fetcher.LFSPointer, unavailableFix
+			fault.Code, fault.Fix = fetcher.LFSPointer, "Check that the server has LFS on. If the repository was renamed, use its new URL."
 		}
 		return Action{}, fault
 	}
@@ -101,7 +101,7 @@ func post(ctx context.Context, client httpx.Client, target urlparse.URL, request
 	return nil, client.Pool.Limits.TooManyRedirects()
 }
 
-const unavailableFix = "Push the object with git lfs push --all, check that the server has LFS on, or commit the file without LFS."
+const unavailableFix = "Push the object with git lfs push --all, or commit the file without LFS."
 
 // ReadBatch finds the pointer's download in an answer of the batch API.
 func ReadBatch(r io.Reader, pointer fetcher.Pointer) (Action, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kustomize-remote/kremote/fetcher"
 	"github.com/kustomize-remote/kremote/fetcher/httpx"
+	"github.com/kustomize-remote/kremote/internal/lockfile"
 	"github.com/kustomize-remote/kremote/urlparse"
 )
 
@@ -54,6 +55,11 @@ func (r *run) settleEntry(entry *Entry, parsed urlparse.Entry) (settled, error) 
 		}
 	}
 	found, err := r.settle(r.ctx, q)
+	if q.Readings[0].Pinned != "" && fetcher.Is(err, fetcher.RefNotFound) {
+		gone := *fetcher.AsFault(err)
+		gone.Fix += " The pin is from " + lockfile.Name + "; to move it, run kremote lock --update."
+		return settled{}, &gone
+	}
 	if parsed.NoRepo != nil && fetcher.Is(err, fetcher.NotFound, fetcher.HTMLResponse) {
 		return settled{}, parsed.NoRepo
 	}

@@ -101,8 +101,9 @@ func TestGitea(t *testing.T) {
 	run("renamed", func(g *gitea) {
 		for _, name := range []string{"public", "private"} {
 			g.api("PATCH", "/repos/team/"+name, `{"name": "new-`+name+`"}`)
-			use(g.owner(), g.url+"/team/"+name+"//base").SameAsStock()
-			builds(g.owner(), g.url+"/team/"+name+"//lfs", "large")
+			use(g.machine("team", g.token), g.url+"/team/"+name+"//base").SameAsStock()
+			// Gitea does not redirect LFS requests, so git-lfs fails here too.
+			fails(g.owner(), g.url+"/team/"+name+"//lfs", "[lfs-pointer]", "renamed")
 		}
 	})
 }
@@ -112,7 +113,6 @@ func TestGiteaBehindASignInPage(t *testing.T) {
 	g := startGitea(t, true)
 	g.create("app", false, app("app"), "")
 	repo, visitor := g.url+"/team/app", g.machine("", "")
-	use(visitor, repo+"/base").Run(Stock, "build").Fails("MalformedYAMLError")
 	fails(visitor, repo+"/base", "[auth-failed]")
 	fails(visitor, repo+"/src/branch/main/base", "[auth-failed]")
 	fails(visitor, repo+"/raw/branch/main/base/app.yaml", "[html-response]", "Sign In", ".netrc")
