@@ -1,13 +1,17 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/kustomize-remote/kremote/cmd/internal/cli"
+	"github.com/kustomize-remote/kremote/internal/build"
+	"github.com/kustomize-remote/kremote/internal/finding"
 	"github.com/kustomize-remote/kremote/internal/localtree"
 	"github.com/kustomize-remote/kremote/internal/walk"
 )
@@ -26,7 +30,7 @@ func newPathCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var path string
 			err := flags.walk(cmd, args[0], func(session *cli.Session, walker *walk.Walker) (err error) {
-				path, err = localtree.Lease(cmd.Context(), walker, session.Cache, args[0], flags.treeOptions())
+				path, err = localtree.Lease(cmd.Context(), walker, session.Cache, args[0], flags.treeOptions(cmd.Context(), session, walker, args[0]))
 				return err
 			})
 			if err == nil {
@@ -81,7 +85,22 @@ func (f *treeFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.tree.OldKubectl, "old-kubectl", false, "list folders under bases, as kubectl before 1.21 needs")
 }
 
-func (f *treeFlags) treeOptions() localtree.Options {
+func (f *treeFlags) treeOptions(ctx context.Context, session *cli.Session, walker *walk.Walker, target string) localtree.Options {
 	f.tree.Offline = f.Policy.Offline
+	f.tree.Render = func(cause finding.Finding) ([]byte, error) {
+		session.Progress.Stop()
+		session.Notice(cause.Message + ", so the folder holds the rendered resources")
+		options := krusty.MakeDefaultOptions()
+		options.Reorder = krusty.ReorderOptionUnspecified
+		options.PluginConfig.HelmConfig = types.HelmConfig{Enabled: f.tree.Helm != "", Command: f.tree.Helm}
+		if walker.LoadAnywhere {
+			options.LoadRestrictions = types.LoadRestrictionsNone
+		}
+		result, err := (&build.Builder{Walker: walker}).Build(ctx, build.Request{Target: target, Options: options, Offline: f.tree.Offline})
+		if err != nil {
+			return nil, err
+		}
+		return result.Output, nil
+	}
 	return f.tree
 }

@@ -26,7 +26,7 @@ func newVendorCommand() *cobra.Command {
 				return cli.Misusef("OUT is empty")
 			}
 			return flags.walk(cmd, args[0], func(session *cli.Session, walker *walk.Walker) error {
-				count, err := localtree.Vendor(cmd.Context(), walker, args[0], args[1], discardChanges, flags.treeOptions())
+				count, err := localtree.Vendor(cmd.Context(), walker, args[0], args[1], discardChanges, flags.treeOptions(cmd.Context(), session, walker, args[0]))
 				if err == nil {
 					session.Notice("wrote " + english.Plural(count, "file", "") + " to " + args[1])
 				}

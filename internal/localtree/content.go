@@ -52,13 +52,11 @@ func quoteYesAndNo(text []byte) []byte {
 
 // spellOutFolderName gives a ValueAddTransformer the value that it would take from its folder, whose name changes.
 func spellOutFolderName(document *walk.Document, name string) {
-	for _, root := range document.Nodes {
-		for _, config := range append(yamlfix.Select(root, "items", "[]"), root) {
-			text := func(field string) string { return yamlfix.Text(yamlfix.Field(config, field)) }
-			if text("apiVersion") == "builtin" && text("kind") == "ValueAddTransformer" && text("value") == "" {
-				walk.SetText(ensureField(config, "value", yaml.ScalarNode), name)
-				document.Edited = true
-			}
+	for _, config := range objectsIn(document.Nodes) {
+		text := func(field string) string { return yamlfix.Text(yamlfix.Field(config, field)) }
+		if text("apiVersion") == "builtin" && hasKind(config, "ValueAddTransformer") && text("value") == "" {
+			walk.SetText(ensureField(config, "value", yaml.ScalarNode), name)
+			document.Edited = true
 		}
 	}
 }

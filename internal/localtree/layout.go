@@ -49,27 +49,51 @@ func layOut(ctx context.Context, walker *walk.Walker, target string, options Opt
 		ctx: ctx, walker: walker, graph: walker.Walk(ctx, target, walk.Resource), options: options, output: output,
 		files: tree{}, dirs: map[*walk.Folder]string{}, taken: map[string]bool{}, moved: map[chartAt]string{},
 	}
-	switch root := l.graph.Root; {
-	case ctx.Err() != nil:
-	case root.File != nil:
-		if l.faults = l.graph.Findings(walk.Content).Blocking(); len(l.faults) == 0 {
-			l.root, l.single = root.File.Place, plainName(root.File.Base())
-			l.add(walk.Copy{Name: l.single, Content: l.contentOf(root)})
-		}
-	default:
-		if l.faults = l.errorsOfSource(); len(l.faults) == 0 {
-			l.root = root.Folder.Place
-			l.addFolder(root.Folder, ".")
-			l.addPluginFolders()
-		}
+	err := ctx.Err()
+	if err == nil {
+		err = l.addTarget(l.graph.Root)
 	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	if err == nil && len(l.faults) > 0 {
+		err = l.faults.Sorted()
 	}
+	return l, cmp.Or(ctx.Err(), err)
+}
+
+func (l *layout) addTarget(root *walk.Entry) error {
+	if root.File != nil {
+		l.faults = l.graph.Findings(walk.Content).Blocking()
+	} else {
+		l.faults = l.errorsOfSource()
+	}
+	l.graph.Each(l.refuseOutput)
 	if len(l.faults) > 0 {
-		return nil, l.faults.Sorted()
+		return nil
 	}
-	return l, nil
+	if root.File != nil {
+		l.root, l.single = root.File.Place, plainName(root.File.Base())
+		l.add(walk.Copy{Name: l.single, Content: l.contentOf(root)})
+		return nil
+	}
+	l.root = root.Folder.Place
+	if cause, found := findGeneratedOddKey(l.graph); found {
+		return l.addRendered(cause)
+	}
+	l.addFolder(root.Folder, ".")
+	l.addPluginFolders()
+	return nil
+}
+
+// refuseOutput keeps a source from being replaced by its own tree.
+func (l *layout) refuseOutput(entry *walk.Entry, via []*walk.Entry) {
+	inside := func(entry *walk.Entry) bool {
+		file, document := entry.Source()
+		return file != nil && l.isOutput(file.Place) ||
+			document != nil && slices.ContainsFunc(document.Charts, func(chart walk.Chart) bool { return chart.Dir != nil && l.isOutput(*chart.Dir) })
+	}
+	if inside(entry) && !slices.ContainsFunc(via, inside) {
+		l.faults = append(l.faults, entry.About(fetcher.Faultf(fetcher.NotAllowed, "Write to another folder.",
+			"this reads from %s, which would be replaced", l.walker.Name(walk.Place{Path: l.output}))))
+	}
 }
 
 // errorsOfSource leaves out the values files that will be there once their chart is pulled.
@@ -115,7 +139,7 @@ func (l *layout) claim(file walk.Copy) bool {
 }
 
 func (l *layout) addFolder(folder *walk.Folder, dir string) {
-	l.dirs[folder] = dir
+	l.dirs[folder], l.taken[strings.ToLower(dir)] = dir, true
 	if l.options.OldKubectl {
 		listFoldersAsBases(folder.Document)
 	}
@@ -144,15 +168,10 @@ func (l *layout) prepare(document *walk.Document, from *walk.Folder) {
 
 // spell adds what an entry leads to, and returns its new text, or "" if it keeps its own.
 func (l *layout) spell(entry *walk.Entry) string {
-	if l.output != "" && l.readsOutput(entry) {
-		l.faults = append(l.faults, entry.About(fetcher.Faultf(fetcher.NotAllowed, "Write to another folder.",
-			"this is inside %s, which would be replaced", l.walker.Name(walk.Place{Path: l.output}))))
-	}
 	switch {
 	case entry.Folder != nil:
 		if _, known := l.dirs[entry.Folder]; !known {
 			l.addFolder(entry.Folder, l.newHome(basesDir, entry.Folder.Place, func(dir string) bool {
-				defer func() { l.taken[strings.ToLower(dir)] = true }()
 				return !l.taken[strings.ToLower(dir)]
 			}))
 		}
@@ -172,10 +191,6 @@ func (l *layout) spell(entry *walk.Entry) string {
 		return entry.DataKey() + "=" + name
 	}
 	return name
-}
-
-func (l *layout) readsOutput(entry *walk.Entry) bool {
-	return entry.File != nil && l.isOutput(entry.File.Place) || entry.Folder != nil && l.isOutput(entry.Folder.Place)
 }
 
 func (l *layout) isOutput(place walk.Place) bool {

@@ -17,6 +17,7 @@ import (
 	"strconv"
 
 	"github.com/kustomize-remote/kremote/cache"
+	"github.com/kustomize-remote/kremote/internal/finding"
 	"github.com/kustomize-remote/kremote/internal/walk"
 )
 
@@ -28,6 +29,8 @@ type Options struct {
 	Offline bool
 	// OldKubectl lists folders under bases, the only place where kubectl before 1.21 takes one.
 	OldKubectl bool
+	// Render builds the target, if cause rules out a tree of its sources. Without it, cause is an error.
+	Render func(cause finding.Finding) ([]byte, error)
 }
 
 // tree is files by their names.

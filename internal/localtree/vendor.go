@@ -37,9 +37,6 @@ func Vendor(ctx context.Context, walker *walk.Walker, target, out string, discar
 	if err != nil {
 		return 0, err
 	}
-	if l.isOutput(l.root) {
-		return 0, fetcher.Faultf(fetcher.NotAllowed, "Write to another folder.", "the source is inside %s, which would be replaced", out)
-	}
 	count, marker := len(l.files), []byte(markerHeader+". Edit nothing here: the next run replaces this folder.\n")
 	for _, name := range l.files.names() {
 		marker = append(marker, markerLine(name, l.files[name].Content)+"\n"...)

@@ -2,6 +2,8 @@ package cache_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -50,5 +52,34 @@ func BenchmarkBuildByCacheSize(b *testing.B) {
 		measure("unchanged", func() {}, "build")
 		measure("moved", func() { version++; s.Publish(fmt.Sprint("v", version)) }, "build")
 		measure("eviction scan", func() {}, "cache", "prune")
+	}
+}
+
+func TestALargeCacheCostsABuildNoMoreLookups(t *testing.T) {
+	t.Parallel()
+	strace, entries := Need(t, "strace"), 1000
+	if os.Getenv("KREMOTE_TEST_LONG") != "" {
+		entries = 10_000
+	}
+	lookups := func(entries int) (counts [2]int) {
+		s := NewSources(t, "first")
+		m := s.NewMachine()
+		fill(m.CacheDir, entries)
+		m.Run(Kremote, "build").OK()
+		s.Publish("second")
+		for i := range counts {
+			log := filepath.Join(t.TempDir(), "log")
+			m.Exec(m.Command(strace, "-f", "-y", "-o", log, "-e", "trace=%file,getdents64", m.Path(Kremote), "build")).OK()
+			calls, _ := os.ReadFile(log)
+			counts[i] = strings.Count(string(calls), cache.FormatDir)
+		}
+		return counts
+	}
+	small, large := lookups(0), lookups(entries)
+	t.Logf("paths in the cache, for a build after a move and for one with no change: %v with no other entry, %v with %d", small, large, entries)
+	for i := range small {
+		if small[i] == 0 || large[i] > small[i]*3/2 {
+			t.Errorf("%d lookups, against %d in a small cache", large[i], small[i])
+		}
 	}
 }

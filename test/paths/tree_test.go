@@ -276,3 +276,25 @@ func TestEveryKindOfRemote(t *testing.T) {
 	sameTree(t, m, s.Forge, s.Archive)
 	sameTree(t, m, s.Forge, s.OCI)
 }
+
+func TestAGeneratorsNumericKeyGivesARenderedTree(t *testing.T) {
+	t.Parallel()
+	f := NewForge(t, forge.Options{})
+	tcp := f.SetFile("/tcp.yaml", forge.File{Content: "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: tcp}\ndata: {\"22\": ssh}\n"})
+	m := NewMachine(t, f)
+	m.Write(forge.Files{
+		"literal/kustomization.yaml": "configMapGenerator: [{name: z, literals: [5432=db]}, {name: a, literals: [a=b]}]\nsortOptions: {order: fifo}\n",
+		"env/kustomization.yaml":     "secretGenerator: [{name: z, envs: [ports.env]}, {name: a, literals: [a=b]}]\n", "env/ports.env": "# 1\nA=b\n80=http\n",
+		"file/kustomization.yaml": "configMapGenerator: [{name: a, files: ['404']}]\n", "file/404": "not found",
+		"merge/kustomization.yaml":     Resources(tcp) + "configMapGenerator: [{name: tcp, behavior: merge, literals: [a=b]}]\n",
+		"unrelated/kustomization.yaml": Resources(tcp, "a.yaml") + "configMapGenerator: [{name: other, behavior: merge, literals: [b=1], envs: [a.env]}]\n",
+		"unrelated/a.yaml":             ConfigMap("other", "x"), "unrelated/a.env": "# 1\n\n#\nA=1\n",
+	})
+	for _, target := range []string{"literal", "env", "file", "merge", "unrelated"} {
+		dir, _ := sameTree(t, m, f, target)
+		if _, rendered := readTree(t, dir)["resources.yaml"]; rendered != (target != "unrelated") {
+			t.Errorf("%s: rendered is %v", target, rendered)
+		}
+	}
+	m.Run(Kremote, "path", "literal").Says("the key 5432", "rendered")
+}
