@@ -65,9 +65,8 @@ func (s *survey) checkKustomizations(ctx context.Context, dirs []string, withBui
 	}
 	found := inParallel(outermost, func(graph *walk.Graph) finding.List { return s.inspect(ctx, graph) })
 	for i, graph := range outermost {
-		if withBuild && len(found[i].Errors()) == 0 && ctx.Err() == nil {
-			faults, _ := s.tryBuild(ctx, graph)
-			found[i] = append(found[i], faults...)
+		if withBuild && graph.Root.Folder != nil && worthBuilding(found[i]) && ctx.Err() == nil {
+			found[i], _ = s.withBuild(ctx, graph, found[i])
 		}
 	}
 	s.add(slices.Concat(found...)...)

@@ -98,7 +98,7 @@ func (c *Checker) checkRemote(ctx context.Context, target string, parsed urlpars
 	}
 	v.connectionSteps()
 	v.fetchSteps()
-	if v.graph.Root.Folder != nil && len(v.Findings.Errors()) == 0 && !c.SkipBuild {
+	if v.graph.Root.Folder != nil && worthBuilding(v.Findings) && !c.SkipBuild {
 		v.buildStep(ctx)
 	}
 	v.storageSteps()

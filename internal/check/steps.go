@@ -158,12 +158,13 @@ func isJSONPatch(file *walk.File) bool {
 
 func (v *visit) buildStep(ctx context.Context) {
 	start := time.Now()
-	switch faults, skipped := v.tryBuild(ctx, v.graph); {
+	found, skipped := v.withBuild(ctx, v.graph, v.Findings)
+	v.Findings = finding.List{}
+	switch v.add(found...); {
 	case skipped != "":
 		v.step("build", Noted, 0, "not tried: "+string(skipped))
-	case len(faults) > 0:
-		v.add(faults...)
-		v.step("build", Failed, time.Since(start), finding.Plain(faults[0].Message))
+	case len(found.Errors()) > 0:
+		v.step("build", Failed, time.Since(start), "kustomize cannot build it")
 	default:
 		v.step("build", Passed, time.Since(start), "kustomize builds it")
 	}

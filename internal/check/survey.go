@@ -3,11 +3,13 @@ package check
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
+	"github.com/kustomize-remote/kremote/fetcher"
 	"github.com/kustomize-remote/kremote/internal/build"
 	"github.com/kustomize-remote/kremote/internal/finding"
 	"github.com/kustomize-remote/kremote/internal/walk"
@@ -62,7 +64,28 @@ func (s *survey) include(graph *walk.Graph) {
 
 // inspect gives all that can be said of a graph without running kustomize.
 func (s *survey) inspect(ctx context.Context, graph *walk.Graph) finding.List {
-	return append(graph.Findings(walk.Everything), s.checkRemotes(ctx, graph)...)
+	return slices.Concat(graph.Findings(walk.Everything), graph.GeneratedKeys(), s.checkRemotes(ctx, graph))
+}
+
+// withBuild lets the build itself have the last word on what the files showed.
+func (s *survey) withBuild(ctx context.Context, graph *walk.Graph, found finding.List) (all finding.List, skipped Reason) {
+	faults, skipped := s.tryBuild(ctx, graph)
+	for i, f := range found {
+		if f.Severity == finding.Error && len(faults) == 0 && skipped == "" {
+			found[i].Severity, found[i].Message = finding.Warning, f.Message+"; this build succeeds all the same"
+		}
+	}
+	if len(found.Errors()) > 0 {
+		return found, skipped
+	}
+	return append(found, faults...), skipped
+}
+
+// worthBuilding is false where the files alone show that the build fails.
+func worthBuilding(found finding.List) bool {
+	return !slices.ContainsFunc(found, func(f finding.Finding) bool {
+		return f.Blocks || f.Code == fetcher.PathNotFound && f.Severity == finding.Error
+	})
 }
 
 // tryBuild runs the build itself, for the faults that only kustomize can see, such as a patch with no target.
@@ -77,7 +100,7 @@ func (s *survey) tryBuild(ctx context.Context, graph *walk.Graph) (faults findin
 	if graph.SetsSchema {
 		defer openapi.ResetOpenAPI() // kustomize would keep it for the next build.
 	}
-	_, err := (&build.Builder{Walker: s.walker}).Build(ctx, build.Request{Target: graph.Root.Text, Options: s.Options, Walked: func() {}})
+	_, err := (&build.Builder{Walker: s.walker}).Build(ctx, build.Request{Target: graph.Root.Text, Options: s.Options, Offline: s.Session.Policy.Offline})
 	if err == nil {
 		s.Covered.Built++
 		return nil, ""

@@ -3,17 +3,14 @@ package walk
 import (
 	"bufio"
 	"bytes"
-	"cmp"
-	"errors"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	yaml "go.yaml.in/yaml/v3"
 	"golang.org/x/sync/errgroup"
-	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/kustomize-remote/kremote/fetcher"
 	"github.com/kustomize-remote/kremote/internal/finding"
@@ -37,20 +34,16 @@ const (
 // Findings lists what is wrong in the graph, in the order of the files.
 func (g *Graph) Findings(depth Depth) finding.List {
 	type job struct {
-		entry *Entry
-		via   []finding.Position
-		// holder is the file in which the entry is written.
+		entry  *Entry
+		via    []finding.Position
 		holder *File
 		found  finding.List
 	}
 	var jobs []*job
 	seen := map[*Folder]bool{}
 	g.Each(func(entry *Entry, via []*Entry) {
-		j := &job{entry: entry}
+		j := &job{entry: entry, holder: Holder(via)}
 		for _, step := range slices.Backward(via) {
-			if j.holder == nil {
-				j.holder, _ = step.Source()
-			}
 			if step.Position.File != "" {
 				j.via = append(j.via, finding.Position{File: step.Position.File, Line: step.Position.Line})
 			}
@@ -113,6 +106,9 @@ func (g *Graph) check(entry *Entry, holder *File, via []finding.Position, depth 
 		for i := range found {
 			// With an error in it the walk has not followed its entries, so kustomize must not either.
 			found[i].Blocks = found[i].Blocks || role == Base && found[i].Severity == finding.Error
+			if entry.IsInline() && entry.Node.Style&yaml.LiteralStyle == 0 {
+				found[i].Fix = strings.Replace(found[i].Fix, ", or run fetchcheck --fix", "", 1) // It edits only a literal block.
+			}
 		}
 		if role == Base && depth == Everything && len(found.Errors()) == 0 {
 			found = append(found, checkFields(file, document)...)
@@ -123,12 +119,16 @@ func (g *Graph) check(entry *Entry, holder *File, via []finding.Position, depth 
 	if entry.Position.File != "" && file != nil {
 		via = slices.Insert(slices.Clone(via), 0, finding.Position{File: entry.Position.File, Line: entry.Position.Line})
 	}
+	if file != nil && role.IsYAML() && depth == Everything && yamlfix.NeedsNormalizing(file.Content) {
+		found = append(found, finding.Finding{
+			Code: finding.Encoding, Severity: finding.Warning, Position: finding.Position{Line: 1, Column: 1},
+			Message: "the file is UTF-16 or has bare CR line ends: stock kustomize silently drops every document but the first",
+			Fix:     "Save it as UTF-8 with LF or CRLF line ends.",
+		})
+	}
+	locate := g.locator(entry, holder)
 	for i := range found {
-		if found[i].Via = via; file != nil {
-			found[i].File = g.walker.Name(file.Place)
-		} else {
-			found[i].Position = entry.inlinePosition(found[i].Position, holder)
-		}
+		found[i].Via, found[i].Position = via, locate(found[i].Line, found[i].Column)
 	}
 	if document != nil {
 		for _, chart := range document.Charts {
@@ -142,16 +142,31 @@ func (g *Graph) check(entry *Entry, holder *File, via []finding.Position, depth 
 	return found
 }
 
-// inlinePosition turns a position in inline text into one in the file that holds it. Only a literal block keeps its lines.
-func (e *Entry) inlinePosition(inner finding.Position, holder *File) finding.Position {
-	if e.Node.Style&yaml.LiteralStyle == 0 {
-		return e.Position
+// locator gives the function that turns a line and column of an entry's content into a Position.
+// holder is the file in which the entry is written.
+func (g *Graph) locator(entry *Entry, holder *File) func(line, column int) finding.Position {
+	block := sync.OnceValues(func() (yamlfix.Block, bool) { return yamlfix.BlockAt(holder.Text(), entry.Node, entry.Text) })
+	return func(line, column int) finding.Position {
+		if file, _ := entry.Source(); file != nil {
+			return finding.Position{File: g.walker.Name(file.Place), Line: line, Column: column}
+		}
+		at := entry.Position
+		if block, ok := block(); ok {
+			_, at.Column = block.Locate(line, column)
+			at.Line += line
+		}
+		return at
 	}
-	at := finding.Position{File: e.Position.File, Line: e.Position.Line + inner.Line}
-	if inner.Column > 0 {
-		at.Column = inner.Column + yamlfix.Indent(holder.Text(), at.Line, e.Text, inner.Line)
+}
+
+// Holder is the file in which an entry is written, given the entries that led to it.
+func Holder(via []*Entry) *File {
+	for _, step := range slices.Backward(via) {
+		if file, _ := step.Source(); file != nil {
+			return file
+		}
 	}
-	return at
+	return nil
 }
 
 // Source gives the file that an entry leads to, a folder's being its kustomization, and the Document in it. Either may be nil.
@@ -177,8 +192,18 @@ func (e *Entry) Keys() []yamlfix.Key {
 func (d *Document) keys(text []byte) []yamlfix.Key {
 	keys := slices.Clone(d.Report.Keys)
 	for _, entry := range d.Entries {
-		if entry.IsInline() {
-			keys = append(keys, yamlfix.Within(text, entry.Node, entry.Document.keys([]byte(entry.Text)))...)
+		if !entry.IsInline() {
+			continue
+		}
+		inner := entry.Document.keys([]byte(entry.Text))
+		if len(inner) == 0 {
+			continue
+		}
+		if block, ok := yamlfix.BlockAt(text, entry.Node, entry.Text); ok {
+			for _, key := range inner {
+				key.Line, key.Column = block.Locate(key.Line, key.Column)
+				keys = append(keys, key)
+			}
 		}
 	}
 	return keys
@@ -188,7 +213,7 @@ func (d *Document) keys(text []byte) []yamlfix.Key {
 func checkContent(file *File, role Role) finding.List {
 	blocking := func(line int, err error) finding.List {
 		found := finding.Of(err)
-		found.Line, found.Blocks = line, true
+		found.Line, found.Column, found.Blocks = line, 1, true
 		return finding.List{found}
 	}
 	text := file.Content
@@ -223,36 +248,6 @@ func checkContent(file *File, role Role) finding.List {
 		}
 	}
 	return nil
-}
-
-// checkFields asks kustomize's own decoder, and finds the line of the field that it names.
-func checkFields(file *File, document *Document) finding.List {
-	var kustomization types.Kustomization
-	err := kustomization.Unmarshal(yamlfix.Quote(file.Text(), document.Report.Keys))
-	if err == nil {
-		kustomization.FixKustomization()
-		if problems := kustomization.EnforceFields(); len(problems) > 0 {
-			err = errors.New(problems[0])
-		} else {
-			err = kustomization.CheckEmpty()
-		}
-	}
-	if err == nil {
-		return nil
-	}
-	message := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "invalid Kustomization: "), "json: ")
-	found := finding.Of(fetcher.Faultf(finding.InvalidKustomization, "Compare it with kustomize's reference for the field.", "%s", message))
-	found.Line = 1
-	named := regexp.MustCompile(`unknown field "(.*)"|struct field \S*?(\w+) of type|^(kind|apiVersion) `).FindStringSubmatch(message)
-	for pending := slices.Clone(document.Nodes); named != nil && len(pending) > 0; pending = append(pending[1:], pending[0].Content...) {
-		for key := range yamlfix.Pairs(pending[0]) {
-			if strings.EqualFold(key.Value, cmp.Or(named[1], named[2], named[3])) {
-				found.Line, found.Column = key.Line, key.Column
-				return finding.List{found}
-			}
-		}
-	}
-	return finding.List{found}
 }
 
 func (g *Graph) cycles() finding.List {

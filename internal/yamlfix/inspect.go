@@ -4,9 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"regexp"
-	"sort"
-	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -14,7 +11,6 @@ import (
 
 	"github.com/kustomize-remote/kremote/fetcher"
 	"github.com/kustomize-remote/kremote/internal/finding"
-	"github.com/kustomize-remote/kremote/urlparse"
 )
 
 // Dialect says what a text is, which decides the parser that kustomize gives it to.
@@ -56,6 +52,8 @@ type inspector struct {
 	dialect Dialect
 	keep    bool
 	lines   func() lines
+	// whole is true once a document was read that kustomize takes for the whole file.
+	whole bool
 	// These are about the stretch of text being read.
 	chunk          []byte
 	lineShift      int
@@ -65,7 +63,7 @@ type inspector struct {
 
 func (in *inspector) enter(chunk []byte) {
 	in.chunk, in.resource = chunk, ""
-	in.mentionsSecret = sync.OnceValue(func() bool { return secretKind().Match(chunk) })
+	in.mentionsSecret = sync.OnceValue(func() bool { return in.mayHoldSecret(chunk) })
 }
 
 func inspect(text []byte, dialect Dialect, keep bool) *Report {
@@ -119,7 +117,8 @@ func (in *inspector) checkEncoding(text []byte) bool {
 		}
 	}
 	if bad >= 0 {
-		in.fail(finding.Encoding, countLines(text[:bad])+1, 0, cause, "Save it as UTF-8.").Excerpt = ""
+		column := 1 + utf8.RuneCount(text[bytes.LastIndexByte(text[:bad], '\n')+1:bad])
+		in.fail(finding.Encoding, countLines(text[:bad])+1, column, cause, "Save it as UTF-8.").Excerpt = ""
 	}
 	return bad < 0
 }
@@ -140,64 +139,16 @@ func (in *inspector) readChunk() {
 		if root.ShortTag() == nullTag {
 			continue
 		}
-		if seen && in.dialect != Values {
+		if (seen || in.whole) && in.dialect != Values {
 			in.fail(finding.LostDocument, root.Line+in.lineShift, root.Column, "kustomize reads only the document before this one, and silently drops this",
 				"Merge the two, or delete one. Between manifests, write a --- line.").Blocks = true
 			return
 		}
-		seen = true
+		seen, in.whole = true, in.dialect == Patch && root.Kind == yaml.SequenceNode
 		before := len(in.Findings)
 		if in.checkDocument(root); in.keep && len(in.Findings[before:].Errors()) == 0 {
 			in.Documents = append(in.Documents, root)
 		}
-	}
-}
-
-var (
-	linePrefix = lazyPattern(`^yaml: (line \d+: )?`)
-	kindLine   = lazyPattern(`(?m)^kind: *["']?([A-Za-z]\w*)`)
-	nameLine   = lazyPattern(`(?m)^metadata:(?:\s*\n(?:[ #].*\n)*? {1,4}| *\{ *)name: *["']?([\w.:-]+)`)
-	secretKind = lazyPattern(`(?i)kind["']?\s*:\s*["']?Secret\b|secretGenerator|stringData|valuesInline|\bpatch:`)
-)
-
-// lazyPattern keeps compiling out of every program's start.
-func lazyPattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
-}
-
-func (in *inspector) reportSyntax(err error, afterDocument bool) {
-	problem := func(err error) string { return linePrefix().ReplaceAllString(err.Error(), "") }
-	// The parser names the line where the enclosing block starts. The true one ends the shortest text that fails alike.
-	chunk := splitLines(in.chunk)
-	line := 1 + sort.Search(len(chunk.starts)-1, func(i int) bool {
-		decoder := yaml.NewDecoder(bytes.NewReader(in.chunk[:chunk.start(i+2)]))
-		for {
-			if shorter := decoder.Decode(new(yaml.Node)); shorter != nil {
-				return problem(shorter) == problem(err)
-			}
-		}
-	})
-	message, fix := problem(err), "Check the indentation and the quotes on this line and the one before."
-	switch text := chunk.line(line); {
-	case strings.HasPrefix(message, "unknown anchor"):
-		message, fix = "an alias has no anchor in this document", "Define the anchor before it, or quote a value that starts with *."
-	case bytes.Contains(text, []byte("{{")):
-		fix = "This looks like a template. Render it first, or quote the value."
-	case bytes.HasPrefix(text, []byte("<<<<<<<")) || bytes.Contains(in.chunk, []byte("\n=======")):
-		fix = "Resolve the merge conflict."
-	case bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t")):
-		fix = "Indent with spaces, not tabs."
-	}
-	in.resource = ""
-	if kind := kindLine().FindSubmatch(in.chunk); kind != nil {
-		in.resource = string(kind[1])
-		if name := nameLine().FindSubmatch(in.chunk); name != nil {
-			in.resource += " " + string(name[1])
-		}
-	}
-	found := in.fail(finding.YAMLSyntax, line+in.lineShift, 0, "not valid YAML: "+message, fix)
-	if found.Blocks = afterDocument && in.dialect != Values; found.Blocks {
-		found.Message += "; kustomize would silently drop everything from here to the next ---"
 	}
 }
 
@@ -207,26 +158,6 @@ func (in *inspector) fail(code fetcher.Code, line, column int, message, fix stri
 		Position: finding.Position{Line: line, Column: column}, Resource: in.resource, Excerpt: in.excerpt(line),
 	})
 	return &in.Findings[len(in.Findings)-1]
-}
-
-const hidden = "(hidden)"
-
-// excerpt shows a line, unless it may hold a secret: in a Secret, or in text that does not say what it is.
-func (in *inspector) excerpt(line int) string {
-	if in.mentionsSecret() || in.resource == "" && in.dialect != Settings {
-		return hidden
-	}
-	const longest = 200
-	text := in.lines().line(line)
-	if len(text) > 4*longest {
-		return ""
-	}
-	words := strings.Split(string(text), " ")
-	for i, word := range words {
-		words[i] = urlparse.Redact(word)
-	}
-	shown := strings.Join(words, " ")
-	return strings.ToValidUTF8(shown[:min(len(shown), longest)], "")
 }
 
 // LooksLikeManifest is a quick test for a Kubernetes object, in YAML or JSON.

@@ -3,7 +3,6 @@ package yamlfix
 import (
 	"bytes"
 	"cmp"
-	"encoding/base64"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,8 @@ type Key struct {
 	Text         string
 	// alias is the anchor's name, if the key is written as an alias.
 	alias string
+	// bare marks a value that is an alias of such a key. It is written out with no quotes.
+	bare bool
 }
 
 // The tag and anchor that may stand before a scalar.
@@ -48,6 +49,12 @@ func Quote(content []byte, keys []Key) []byte {
 
 // rewrite matches the key at the start of text, and gives its length there and its quoted form.
 func (k Key) rewrite(text []byte) (length int, replacement string) {
+	if k.bare {
+		if bytes.HasPrefix(text, []byte("*"+k.alias)) {
+			length = 1 + len(k.alias)
+		}
+		return length, k.Text
+	}
 	before := properties().Find(text[:min(len(text), 256)])
 	for _, property := range strings.Fields(string(before)) {
 		if property[0] == '&' {
@@ -62,23 +69,23 @@ func (k Key) rewrite(text []byte) (length int, replacement string) {
 	return 0, ""
 }
 
-// Within moves the keys of a literal block's text to their places in the file that holds the block.
-func Within(file []byte, block *yaml.Node, keys []Key) []Key {
-	if block.Style&yaml.LiteralStyle == 0 || len(keys) == 0 {
-		return nil
-	}
-	outer, inner := splitLines(file), splitLines([]byte(block.Value))
-	moved := slices.Clone(keys)
-	for i, key := range keys {
-		moved[i].Line += block.Line
-		moved[i].Column += len(outer.line(moved[i].Line)) - len(inner.line(key.Line))
-	}
-	return moved
+// Block locates the text of a literal block in the file that holds it.
+type Block struct {
+	outer, inner lines
+	line         int
 }
 
-// Indent is how much further to the right a line of a literal block's text stands in the file that holds it.
-func Indent(file []byte, fileLine int, text string, textLine int) int {
-	return max(len(splitLines(file).line(fileLine))-len(splitLines([]byte(text)).line(textLine)), 0)
+// BlockAt gives the Block of a node in a file. Only a literal block keeps its lines.
+func BlockAt(file []byte, node *yaml.Node, text string) (Block, bool) {
+	if node.Style&yaml.LiteralStyle == 0 {
+		return Block{}, false
+	}
+	return Block{splitLines(file), splitLines([]byte(text)), node.Line}, true
+}
+
+// Locate turns a line and column of the block's text into those of the file.
+func (b Block) Locate(line, column int) (int, int) {
+	return b.line + line, column + max(len(b.outer.line(b.line+line))-len(b.inner.line(line)), 0)
 }
 
 // MarkKeys makes every key of a rendered resource a string, spelled as it is.
@@ -152,36 +159,6 @@ func MayExplode(text []byte) bool {
 		}
 	}
 	return false
-}
-
-// SecretValues lists the values of the Secrets in a text, as written and decoded, so that they can be kept out of a message.
-func SecretValues(text []byte) []string {
-	if !secretKind().Match(text) {
-		return nil
-	}
-	var values []string
-	var visit func(node *yaml.Node)
-	visit = func(node *yaml.Node) {
-		if Text(Field(node, "kind")) == "Secret" {
-			for _, field := range []string{"data", "stringData"} {
-				for _, value := range Pairs(Field(node, field)) {
-					decoded, _ := base64.StdEncoding.DecodeString(value.Value)
-					values = append(values, value.Value, string(decoded))
-				}
-			}
-		}
-		for _, item := range Select(node, "items", "[]") {
-			visit(item)
-		}
-		for _, literal := range slices.Concat(Select(node, "secretGenerator", "[]", "literals", "[]"), Select(node, "literals", "[]")) {
-			_, value, _ := strings.Cut(literal.Value, "=")
-			values = append(values, cmp.Or(value, literal.Value))
-		}
-	}
-	for _, document := range Parse(text, Loose).Documents {
-		visit(document)
-	}
-	return values
 }
 
 // SurvivesJSON reports whether the key keeps its spelling when a parser turns it into a string by itself.

@@ -31,14 +31,30 @@ type scope struct {
 	unsafe  bool
 	// warnedLine keeps a line with a merge key or many aliases to one warning.
 	warnedLine int
+	// quoted holds each anchored key as it was before we made it a string, and scalarAliases the aliases that may refer to one.
+	quoted        map[*yaml.Node]yaml.Node
+	scalarAliases []*yaml.Node
 }
 
 func (in *inspector) checkDocument(root *yaml.Node) {
 	in.resource = describe(root)
-	s := &scope{inspector: in, sizes: map[*yaml.Node]int{}}
+	s := &scope{inspector: in, sizes: map[*yaml.Node]int{}, quoted: map[*yaml.Node]yaml.Node{}}
 	s.yaml11 = in.dialect == Settings || in.dialect == Values || in.dialect == Patch && root.Kind == yaml.SequenceNode
-	if s.visit(root); !s.unsafe && in.dialect == Manifests {
+	s.visit(root)
+	s.detachAliases()
+	if !s.unsafe && (in.dialect == Manifests || in.dialect == Patch && root.Kind == yaml.MappingNode) {
 		s.checkResource(root)
+	}
+}
+
+// detachAliases writes out each alias of a key that is to be quoted, or its value would become a string too.
+func (s *scope) detachAliases() {
+	for _, alias := range s.scalarAliases {
+		if original, ok := s.quoted[alias.Alias]; ok && alias.Kind == yaml.AliasNode && original.Style == 0 {
+			s.at(alias, finding.NonStringKey, "an alias repeats a key that is not a string", "Write its value out, or run fetchcheck --fix.").Severity = finding.Warning
+			s.Keys = append(s.Keys, Key{Line: alias.Line, Column: alias.Column, Text: original.Value, alias: alias.Value, bare: true})
+			*alias = yaml.Node{Kind: yaml.ScalarNode, Tag: original.Tag, Value: original.Value, Line: alias.Line, Column: alias.Column}
+		}
 	}
 }
 
@@ -69,6 +85,15 @@ func (s *scope) at(node *yaml.Node, code fetcher.Code, message, fix string) *fin
 	return s.fail(code, node.Line, node.Column, message, fix)
 }
 
+// atKey is at for a node that is known to be a key, and so no secret.
+func (s *scope) atKey(key *yaml.Node, code fetcher.Code, message, fix string) *finding.Finding {
+	found := s.at(key, code, message, fix)
+	if found.Excerpt == hidden {
+		found.Excerpt = fetcher.Brief(Target(key).Value) + ": " + hidden
+	}
+	return found
+}
+
 // visit returns how many nodes this one is once its aliases are expanded.
 func (s *scope) visit(node *yaml.Node) int {
 	node.Line += s.lineShift
@@ -79,8 +104,10 @@ func (s *scope) visit(node *yaml.Node) int {
 	if node.Tag == mergeTag {
 		s.warnedLine = node.Line
 	}
-	for _, child := range node.Content {
-		size += s.visit(child)
+	for i, child := range node.Content {
+		if size += s.visit(child); child.Kind == yaml.ScalarNode && (node.Kind != yaml.MappingNode || i%2 == 1) {
+			s.checkValue(child)
+		}
 	}
 	if node.Kind == yaml.MappingNode && !s.unsafe {
 		s.checkKeys(node)
@@ -93,6 +120,9 @@ func (s *scope) visit(node *yaml.Node) int {
 
 func (s *scope) visitAlias(node *yaml.Node) int {
 	size, complete := s.sizes[node.Alias]
+	if node.Alias.Kind == yaml.ScalarNode {
+		s.scalarAliases = append(s.scalarAliases, node)
+	}
 	switch s.aliased += size; {
 	case s.unsafe:
 		return 1
@@ -133,32 +163,32 @@ func (s *scope) checkKeys(mapping *yaml.Node) {
 		} else if seen != nil {
 			seen[name.Value] = i
 		}
-		s.checkKey(key)
+		s.checkKey(key, mapping.Content[i+1])
 	}
 	if s.dialect == Settings && s.keep {
 		s.checkFieldCase(mapping)
 	}
 }
 
-func (s *scope) checkKey(key *yaml.Node) {
+func (s *scope) checkKey(key, value *yaml.Node) {
 	switch name := Target(key); {
 	case name.ShortTag() == mergeTag:
-		if !s.yaml11 {
+		if s.checkMerge(key, value); !s.yaml11 {
 			s.Anchored = true
-			s.at(key, finding.MergeKey, "a merge key works here, but breaks the older kustomize in many kubectl and Argo CD installs",
+			s.atKey(key, finding.MergeKey, "a merge key works here, but breaks the older kustomize in many kubectl and Argo CD installs",
 				"Write the fields out, or hand those tools the folder from kremote path.").Severity = finding.Warning
 		}
 	case name.Value == "<<" && !s.yaml11:
-		s.at(key, finding.QuotedMergeKey, `kustomize silently drops the quoted key "<<" and its value`,
+		s.atKey(key, finding.QuotedMergeKey, `kustomize silently drops the quoted key "<<" and its value`,
 			"Remove the quotes to merge. There is no way to keep a key of that name.").Blocks = true
 	case IsOddKey(name, s.yaml11):
 		kind, fix := "is not a string, which stock kustomize cannot build", fmt.Sprintf("Write %q, or run fetchcheck --fix.", name.Value)
 		if s.yaml11 {
 			kind = "is not a string, which stock kustomize may respell or reject"
 		}
-		found := s.at(key, finding.NonStringKey, fmt.Sprintf("the key %s %s", name.Value, kind), fix)
-		if found.Severity = finding.Warning; found.Excerpt == hidden {
-			found.Excerpt = name.Value + ": " + hidden
+		s.atKey(key, finding.NonStringKey, fmt.Sprintf("the key %s %s", fetcher.Brief(name.Value), kind), fix).Severity = finding.Warning
+		if key.Anchor != "" {
+			s.quoted[key] = *key
 		}
 		odd := Key{Line: key.Line, Column: key.Column, Text: name.Value}
 		if key.Kind == yaml.AliasNode {
@@ -183,7 +213,7 @@ func IsOddKey(key *yaml.Node, yaml11 bool) bool {
 
 func (s *scope) reportDuplicate(first, second []*yaml.Node) {
 	name := fetcher.Brief(Target(first[0]).Value)
-	found := s.at(second[0], finding.DuplicateKey, fmt.Sprintf("the key %q was already given on line %d", name, first[0].Line), "Merge the two, or delete one.")
+	found := s.atKey(second[0], finding.DuplicateKey, fmt.Sprintf("the key %q was already given on line %d", name, first[0].Line), "Merge the two, or delete one.")
 	switch differ := !equal(first[1], second[1]); {
 	case s.dialect == Values || name == "<<" && s.yaml11:
 		found.Severity = finding.Warning
@@ -211,29 +241,4 @@ func (s *scope) checkFieldCase(mapping *yaml.Node) {
 func equal(a, b *yaml.Node) bool {
 	a, b = Target(a), Target(b)
 	return a.Kind == b.Kind && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, equal)
-}
-
-func (s *scope) checkResource(node *yaml.Node) {
-	invalid := func(message string) {
-		s.at(node, finding.InvalidResource, message, "Add what is missing, or take the file out of the kustomization.")
-	}
-	kind := Text(Field(node, "kind"))
-	switch node = Target(node); {
-	case node.Kind != yaml.MappingNode:
-		s.at(node, finding.InvalidResource, "the document is not a Kubernetes object: it is a list or plain text",
-			"Write a map with apiVersion, kind and metadata. A JSON patch goes under patches.").Excerpt = ""
-	case len(node.Content) == 0:
-	case kind == "":
-		invalid("the document has no kind")
-	case strings.HasSuffix(kind, "List"):
-		if items := Field(node, "items"); items != nil && items.Kind == yaml.SequenceNode {
-			for _, item := range items.Content {
-				if Target(item).ShortTag() != nullTag {
-					s.checkResource(item)
-				}
-			}
-		}
-	case Text(Field(Field(node, "metadata"), "name")) == "":
-		invalid("the document has no metadata.name")
-	}
 }

@@ -63,7 +63,7 @@ func splitLines(text []byte) lines {
 	l := lines{text: text, starts: []int{0}}
 	for i, c := range text {
 		// The parser also ends a line at NEL, LS and PS.
-		if c == '\n' || c == '\r' && !bytes.HasPrefix(text[i:], []byte("\r\n")) || c >= 0x85 && slices.ContainsFunc(
+		if c == '\n' || c == '\r' && !bytes.HasPrefix(text[i:], []byte("\r\n")) && !bytes.HasPrefix(text[i:], []byte("\r\r\n")) || c >= 0x85 && slices.ContainsFunc(
 			[]string{"\u0085", "\u2028", "\u2029"}, func(end string) bool { return bytes.HasSuffix(text[:i+1], []byte(end)) }) {
 			l.starts = append(l.starts, i+1)
 		}
