@@ -3,6 +3,7 @@
 package bucket
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -22,16 +23,21 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/minio/minio-go/v7/pkg/s3utils"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kustomize-remote/kremote/cache"
 	"github.com/kustomize-remote/kremote/fetcher"
 )
 
 const (
-	// How long the bucket may take to list an entry, and then to deliver each bundle.
+	// How long the bucket may take to list an entry, and then to deliver its bundles.
 	listPatience, readPatience = 2 * time.Second, 10 * time.Second
 	// rest is how long a bucket that failed is left alone.
 	rest = 15 * time.Second
+	// How many reads of one entry, and how many uploads, run at once.
+	parallelReads, parallelUploads = 8, 4
+	uploadTries, uploadPatience    = 3, 5 * time.Minute
 )
 
 // Bucket implements direct.Mirror.
@@ -41,20 +47,24 @@ type Bucket struct {
 	limits       fetcher.Limits
 	log          *slog.Logger
 
-	restUntil atomic.Int64
+	// A bucket that refuses writes is still worth reading.
+	readPause, uploadPause pause
+
 	uploads   chan upload
 	uploaders sync.WaitGroup
 	closing   chan struct{}
 	stop      context.CancelFunc
 
-	reads, written, failures atomic.Int64
+	reads, written, pending, failures atomic.Int64
 }
 
 // Counts say what has passed between a daemon and its bucket.
-type Counts struct{ Reads, Uploads, Failures int64 }
+type Counts struct{ Reads, Uploads, Pending, Failures int64 }
 
 // Counts gives them since Open.
-func (b *Bucket) Counts() Counts { return Counts{b.reads.Load(), b.written.Load(), b.failures.Load()} }
+func (b *Bucket) Counts() Counts {
+	return Counts{b.reads.Load(), b.written.Load(), b.pending.Load(), b.failures.Load()}
+}
 
 type upload struct{ name, file string }
 
@@ -62,15 +72,18 @@ type upload struct{ name, file string }
 func Open(address string, limits fetcher.Limits, log *slog.Logger) (*Bucket, error) {
 	location, isS3 := strings.CutPrefix(address, "s3://")
 	name, prefix, _ := strings.Cut(location, "/")
-	if !isS3 || name == "" {
+	if !isS3 || s3utils.CheckValidBucketName(name) != nil {
 		return nil, errors.New("--store takes s3://BUCKET[/PREFIX]")
 	}
 	endpoint, err := url.Parse(cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com"))
-	if err != nil || endpoint.Host == "" {
+	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
 		return nil, errors.New("AWS_ENDPOINT_URL must be http://HOST[:PORT] or https://HOST[:PORT]")
 	}
 	client, err := minio.New(endpoint.Host, &minio.Options{
-		Creds:      credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}, &credentials.IAM{}}),
+		Creds: credentials.NewChainCredentials([]credentials.Provider{
+			// The search for a role's credentials heeds no request's deadline.
+			&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}, &credentials.IAM{Client: &http.Client{Timeout: listPatience}},
+		}),
 		Secure:     endpoint.Scheme != "http",
 		Region:     cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
 		MaxRetries: 1,
@@ -83,75 +96,90 @@ func Open(address string, limits fetcher.Limits, log *slog.Logger) (*Bucket, err
 		client: client, name: name, prefix: path.Join(strings.Trim(prefix, "/"), cache.FormatDir),
 		limits: limits, log: log, uploads: make(chan upload, 1024), closing: make(chan struct{}), stop: stop,
 	}
-	for range 4 {
+	for range parallelUploads {
 		b.uploaders.Go(func() { b.uploadAll(ctx) })
 	}
 	return b, nil
 }
 
-func (b *Bucket) resting() bool { return time.Now().UnixNano() < b.restUntil.Load() }
+// pause is the time for which a bucket that has failed is left alone.
+type pause struct{ until atomic.Int64 }
 
-func (b *Bucket) failed(action string, err error) {
+func (p *pause) left() time.Duration { return time.Until(time.Unix(0, p.until.Load())) }
+
+func (b *Bucket) failed(p *pause, err error) {
+	p.until.Store(time.Now().Add(rest).UnixNano())
 	b.failures.Add(1)
-	b.restUntil.Store(time.Now().Add(rest).UnixNano())
-	b.log.Warn("the bucket failed; fetching from origins for a while", "action", action, "error", err)
+	b.log.Warn("the bucket failed; trying again in a while", "error", err)
 }
 
 // Fill adopts into the entry the bundles that it lacks, each verified object by object.
 func (b *Bucket) Fill(ctx context.Context, store *cache.Store, entry *cache.Entry, origin string) {
-	if b.resting() {
+	if b.readPause.left() > 0 {
 		return
 	}
-	listing, cancel := context.WithTimeout(ctx, listPatience)
+	names, err := b.list(ctx, entry)
+	if err == nil {
+		reading, cancel := context.WithTimeout(ctx, readPatience)
+		defer cancel()
+		var readers errgroup.Group
+		readers.SetLimit(parallelReads)
+		for _, name := range names {
+			readers.Go(func() error { return b.adopt(reading, name, store.NewWriter(), entry, origin) })
+		}
+		err = readers.Wait()
+	}
+	if err != nil && ctx.Err() == nil {
+		b.failed(&b.readPause, err)
+	}
+}
+
+// list names the bundles that the bucket has for an entry, and the entry has not.
+func (b *Bucket) list(ctx context.Context, entry *cache.Entry) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, listPatience)
 	defer cancel()
 	var names []string
-	for object := range b.client.ListObjectsIter(listing, b.name, minio.ListObjectsOptions{Prefix: path.Join(b.prefix, entry.Key.String()) + "/"}) {
+	known := entry.Bundles()
+	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: path.Join(b.prefix, entry.Key.String()) + "/"}) {
 		if object.Err != nil {
-			if ctx.Err() == nil {
-				b.failed("list", object.Err)
-			}
-			return
+			return nil, object.Err
 		}
-		if !slices.Contains(entry.Bundles(), path.Base(object.Key)) {
+		if !slices.Contains(known, path.Base(object.Key)) {
 			names = append(names, object.Key)
 		}
 	}
-	var readers sync.WaitGroup
-	for _, name := range names {
-		readers.Go(func() {
-			w := store.NewWriter()
-			defer w.Close()
-			switch err := b.read(ctx, name, w); {
-			case err == nil:
-				b.reads.Add(1)
-				entry.Adopt(w, origin)
-			case errors.Is(err, cache.ErrDamaged) || errors.Is(err, io.ErrUnexpectedEOF) || minio.ToErrorResponse(err).StatusCode == http.StatusNotFound:
-				b.failures.Add(1)
-				b.log.Warn("a bundle in the bucket is damaged or gone; the next fetch replaces it", "object", name)
-			case ctx.Err() == nil:
-				b.failed("read", err)
-			}
-		})
-	}
-	readers.Wait()
+	return names, ctx.Err()
 }
 
-func (b *Bucket) read(ctx context.Context, name string, w *cache.Writer) error {
-	ctx, cancel := context.WithTimeout(ctx, readPatience)
-	defer cancel()
+// adopt fails only if the bucket does. One bad bundle is no reason to do without the others.
+func (b *Bucket) adopt(ctx context.Context, name string, w *cache.Writer, entry *cache.Entry, origin string) error {
+	defer w.Close()
 	object, err := b.client.GetObject(ctx, b.name, name, minio.GetObjectOptions{})
 	if err != nil {
 		return err
 	}
 	defer object.Close()
-	return w.Decode(fetcher.Capped(object, b.limits.UnpackedSize, b.limits.UnpacksTooLarge()))
+	switch err := w.Decode(fetcher.Capped(object, b.limits.UnpackedSize, b.limits.UnpacksTooLarge())); {
+	case err == nil:
+		b.reads.Add(1)
+		entry.Adopt(w, origin)
+	case errors.Is(err, cache.ErrDamaged), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, bufio.ErrBufferFull),
+		minio.ToErrorResponse(err).StatusCode == http.StatusNotFound:
+		b.failures.Add(1)
+		b.log.Warn("a bundle in the bucket is damaged or gone; fetching its content from the origin", "object", name)
+	default:
+		return err
+	}
+	return nil
 }
 
 // Offer queues a new bundle for upload. With the queue full it is dropped, and some other daemon fetches it again.
 func (b *Bucket) Offer(key cache.Key, file string) {
+	b.pending.Add(1)
 	select {
 	case b.uploads <- upload{path.Join(b.prefix, key.String(), filepath.Base(file)), file}:
 	default:
+		b.pending.Add(-1)
 	}
 }
 
@@ -160,6 +188,7 @@ func (b *Bucket) uploadAll(ctx context.Context) {
 		select {
 		case next := <-b.uploads:
 			b.upload(ctx, next)
+			b.pending.Add(-1)
 		case <-b.closing:
 			if len(b.uploads) == 0 {
 				return
@@ -168,16 +197,25 @@ func (b *Bucket) uploadAll(ctx context.Context) {
 	}
 }
 
+// upload sits out a rest, so that what was fetched during a short outage still reaches the other daemons.
 func (b *Bucket) upload(ctx context.Context, next upload) {
-	if b.resting() {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
-	defer cancel()
-	if _, err := b.client.FPutObject(ctx, b.name, next.name, next.file, minio.PutObjectOptions{}); err == nil {
-		b.written.Add(1)
-	} else if !errors.Is(err, os.ErrNotExist) {
-		b.failed("upload", err)
+	for range uploadTries {
+		if left := b.uploadPause.left(); left > 0 {
+			select {
+			case <-time.After(left):
+			case <-b.closing:
+				return
+			}
+		}
+		attempt, cancel := context.WithTimeout(ctx, uploadPatience)
+		_, err := b.client.FPutObject(attempt, b.name, next.name, next.file, minio.PutObjectOptions{})
+		if cancel(); err == nil {
+			b.written.Add(1)
+		}
+		if err == nil || errors.Is(err, os.ErrNotExist) {
+			return
+		}
+		b.failed(&b.uploadPause, err)
 	}
 }
 

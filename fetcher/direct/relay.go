@@ -82,7 +82,7 @@ func (r *relayedRepository) send(ctx context.Context, request GitRequest, w *cac
 		return attempt(credential.Authorization, credential.Authorization == "")
 	})
 	// The demand for a credential may have been a guess, and the repository public by now.
-	if fetcher.Is(err, fetcher.AuthFailed, fetcher.NotAllowed) && attempt("", false) == nil {
+	if refused := fetcher.Is(err, fetcher.AuthFailed) || r.session.RequireRelay && fetcher.Is(err, fetcher.NotAllowed); refused && attempt("", false) == nil {
 		return commit, nil
 	}
 	return commit, err

@@ -26,8 +26,8 @@ func (s *Server) serveGit(w http.ResponseWriter, r *http.Request, who caller) er
 	switch {
 	case err != nil:
 		return err
-	case slices.ContainsFunc(request.Blobs, func(id cache.ID) bool { return !urlparse.IsCommit(string(id)) || !id.Valid() }):
-		return badRequest("each blob must be 40 lower-case hex digits")
+	case slices.ContainsFunc(request.Blobs, func(id cache.ID) bool { return !id.Valid() }):
+		return badRequest("each blob must be a full hash in lower-case hex digits")
 	case request.Ref == "" && request.Commit == "" && (request.Structure || len(request.Blobs) > 0):
 		return badRequest("objects need a ref or a commit")
 	case request.Commit != "":

@@ -113,6 +113,7 @@ func (e *exposition) requests(now snapshot) {
 func (e *exposition) bucket(counts bucket.Counts) {
 	e.family("kremote_bucket_reads_total", "Bundles taken from the bucket.", single(counts.Reads))
 	e.family("kremote_bucket_uploads_total", "Bundles put in the bucket.", single(counts.Uploads))
+	e.family("kremote_bucket_uploads_pending", "Bundles that wait to be put in the bucket.", single(counts.Pending))
 	e.family("kremote_bucket_failures_total", "Failed exchanges with the bucket, and damaged bundles.", single(counts.Failures))
 }
 

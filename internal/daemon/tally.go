@@ -94,11 +94,12 @@ func (t *tally) add(e event) {
 		t.totals.Failed++
 		t.codes[e.fault.Code]++
 	}
-	if e.fault != nil {
-		t.addFailure(e)
-	} else if !e.anonymous && len(t.failures) > 0 {
+	if !e.anonymous && len(t.failures) > 0 { // The client has come back with its credential.
 		name := e.name()
 		t.failures = slices.DeleteFunc(t.failures, func(f failure) bool { return f.challenged && f.Remote == name })
+	}
+	if e.fault != nil {
+		t.addFailure(e)
 	}
 }
 

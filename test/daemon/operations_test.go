@@ -165,7 +165,7 @@ func TestStatusShowsPrivateNamesOnlyWithTheToken(t *testing.T) {
 	}
 	call(t, d.URL+"/", nil).is(t, http.StatusOK, "&lt;script&gt;").lacks(t, markup, "src=", `href="http`)
 	m.Run(Kremote, "status").Says(public...).Hides(private...).OK()
-	t.Log(m.Run(Kremote, "status", "--token", token).Says(private...).Hides(never...).OK())
+	m.Run(Kremote, "status", "--token", token).Says(private...).Hides(never...).Hides("auth-failed").OK()
 
 	var status api.Status
 	if err := json.Unmarshal([]byte(m.Run(Kremote, "status", "--json").OK()), &status); err != nil {
