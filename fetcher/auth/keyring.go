@@ -96,7 +96,7 @@ func (k *Keyring) Try(ctx context.Context, attempt func(Credential) error) error
 		fault, _ := errors.AsType[*fetcher.Fault](err)
 		if err == nil {
 			k.settle(ctx, credential, approve)
-		} else if fault != nil && fault.BadCredential {
+		} else if fault != nil && fault.BadCredential && k.purpose == Repository {
 			k.settle(ctx, credential, reject)
 		}
 		if fault == nil || !fault.WantsCredential {

@@ -50,8 +50,7 @@ func (s *Session) lfsObject(r *repository, endpoint urlparse.URL, pointer fetche
 		if err := s.admit(o.endpoint); err != nil {
 			return nil, err
 		}
-		_, settings := s.gitClient(r.config, o.endpoint)
-		a := newAccess(cache.LFSKind, o.endpoint, o.endpoint.Canonical(), settings.Proxy.For(o.endpoint))
+		a := newAccess(cache.LFSKind, o.endpoint, o.endpoint.Canonical(), r.config.Proxy(o.endpoint))
 		a.proven = o.accepted.Load
 		a.prove = func(ctx context.Context, m *meter) error {
 			return s.contact(ctx, m, o.endpoint, func(ctx context.Context) error { return o.fetch(ctx, nil, nil) })

@@ -1,6 +1,7 @@
 package direct
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"sync"
@@ -63,7 +64,7 @@ func (s *Session) repositoryFor(ctx context.Context, key repoKey) (*repository, 
 		}
 		client, settings := s.gitClient(config, origin)
 		r := &repository{
-			access:  newAccess(cache.GitKind, origin, origin.Canonical(), settings.Proxy.For(origin)),
+			access:  newAccess(cache.GitKind, origin, origin.Canonical(), config.Proxy(origin)),
 			session: s, config: config, cli: git.CLI{Config: config, Repo: written, Limits: s.limits},
 		}
 		r.proven, r.prove, r.proxied = r.accepted.Load, r.checkAccess, settings.Proxy.For(origin) != ""
@@ -117,7 +118,8 @@ func (s *Session) checkOrigin(origin urlparse.URL, config *gitconfig.Config) err
 func (r *repository) ask(ctx context.Context, question func(context.Context, git.Repository) error) error {
 	through := func(ctx context.Context, way git.Repository) error {
 		err := question(ctx, way)
-		if err == nil && way.Private() {
+		// To say that a ref is missing, the origin has let this caller in as well.
+		if (err == nil || fetcher.Is(err, fetcher.RefNotFound)) && way.Private() {
 			r.accepted.Store(true)
 		}
 		return err
@@ -131,7 +133,8 @@ func (r *repository) ask(ctx context.Context, question func(context.Context, git
 	way := int(r.way.Load())
 	err := through(ctx, r.ways[way])
 	// git itself takes some certificates, keys, proxies and quirks of a server that we do not.
-	gitMayCope := fetcher.Is(err, fetcher.NeedsGit, fetcher.TLS, fetcher.BadResponse, fetcher.GitFailed) || r.proxied && fetcher.Is(err, fetcher.Network)
+	gitMayCope := fetcher.Is(err, fetcher.NeedsGit, fetcher.TLS, fetcher.BadResponse, fetcher.ErrorResponse, fetcher.GitFailed) ||
+		r.proxied && fetcher.Is(err, fetcher.Network)
 	if !gitMayCope || way+1 == len(r.ways) {
 		return err
 	}
@@ -161,8 +164,11 @@ func (r *repository) resolve(ctx context.Context, m *meter, ref string, cold boo
 		if !fetcher.Is(err, fetcher.RefNotFound) || !urlparse.IsShortCommit(ref) || r.session.HTTPOnly {
 			return err
 		}
-		commit, err = r.cli.Expand(ctx, ref)
-		return err
+		var failure error
+		if commit, failure = r.cli.Expand(ctx, ref); commit == "" {
+			return cmp.Or(failure, err)
+		}
+		return nil
 	})
 	return commit, err
 }

@@ -58,7 +58,8 @@ func (c CLI) listRefs(ctx context.Context, patterns ...string) (refs, error) {
 
 const allBranches, allTags = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
 
-// Expand finds the commit that an abbreviated id stands for. No protocol can ask that, so it fetches the history.
+// Expand finds the commit that an abbreviated id stands for, or "" if none does.
+// No protocol can ask that, so it fetches the history.
 func (c CLI) Expand(ctx context.Context, short string) (cache.ID, error) {
 	scratch, err := newScratchRepo(ctx, c.Config.Env, "")
 	if err != nil {
@@ -75,11 +76,14 @@ func (c CLI) Expand(ctx context.Context, short string) (cache.ID, error) {
 			found = append(found, commit)
 		}
 	}
-	if err != nil || len(found) != 1 {
-		return "", fetcher.Faultf(fetcher.RefNotFound, "Write the full commit id.",
-			"%q is no branch or tag, and %d commits start with it", short, len(found))
+	switch len(found) {
+	case 0:
+		return "", gitFailure(err)
+	case 1:
+		return cache.ID(found[0]), nil
+	default:
+		return "", fetcher.Faultf(fetcher.RefNotFound, "Write the full commit id.", "%d commits start with %s", len(found), short)
 	}
-	return cache.ID(found[0]), nil
 }
 
 // Fetch implements Repository. It always brings the whole commit.

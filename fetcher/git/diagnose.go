@@ -1,6 +1,7 @@
 package git
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/kustomize-remote/kremote/fetcher"
@@ -25,6 +26,7 @@ var symptoms = []struct {
 			"access denied", "unauthorized", "permission denied", "not authorized",
 		},
 	},
+	{fetcher.GitFailed, false, "Install that program, or correct GIT_SSH_COMMAND.", []string{"command not found", ": 1: "}},
 	{fetcher.RefNotFound, false, "Name a branch, a tag or a commit that was pushed.", []string{"couldn't find remote ref", "not our ref", "unadvertised object"}},
 	{
 		fetcher.NotFound, false, "Check the URL. Forges say the same of a private repository that you may not read.",
@@ -58,7 +60,8 @@ func diagnose(said string) *fetcher.Fault {
 		Code: fetcher.GitFailed, Cause: fetcher.Brief(strings.Join(lines, " ")),
 		Fix: "Run git ls-remote on the repository to see the whole error.",
 	}
-	lower := strings.ToLower(said)
+	// A repository's name, which git puts in a quoted URL, may hold any phrase.
+	lower := strings.Join(slices.DeleteFunc(strings.Fields(strings.ToLower(said)), func(word string) bool { return word[0] == '\'' }), " ")
 	for _, symptom := range symptoms {
 		for _, phrase := range symptom.phrases {
 			if strings.Contains(lower, phrase) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kustomize-remote/kremote/cache"
 	"github.com/kustomize-remote/kremote/fetcher"
 	"github.com/kustomize-remote/kremote/fetcher/auth"
 	"github.com/kustomize-remote/kremote/fetcher/httpx"
@@ -36,7 +37,7 @@ type httpRepository struct {
 
 	discovery  sync.Once
 	discovered chan struct{}
-	offered    capabilities
+	greeting   greeting
 	failure    error
 
 	mu    sync.Mutex
@@ -67,6 +68,32 @@ func (h *httpRepository) Private() bool {
 
 func (h *httpRepository) Close() {}
 
+// errVersion0 ends a question in protocol 2 when discovery has found a server that does not speak it.
+var errVersion0 = errors.New("the server speaks protocol 0")
+
+func (h *httpRepository) CheckAccess(ctx context.Context) error {
+	if err := h.protocol2.CheckAccess(ctx); !errors.Is(err, errVersion0) {
+		return err
+	}
+	return nil
+}
+
+func (h *httpRepository) Resolve(ctx context.Context, ref string, fetchFollows bool) (cache.ID, error) {
+	if id, err := h.protocol2.Resolve(ctx, ref, fetchFollows); !errors.Is(err, errVersion0) {
+		return id, err
+	}
+	return h.greeting.version0.resolve(ref)
+}
+
+func (h *httpRepository) Fetch(ctx context.Context, commit cache.ID, blobs []cache.ID, w *cache.Writer) error {
+	if err := h.protocol2.Fetch(ctx, commit, blobs, w); !errors.Is(err, errVersion0) {
+		return err
+	}
+	return h.greeting.version0.fetch(commit, w, func(request string, read func(*packetReader) error) error {
+		return httpx.Retry(ctx, func() error { return h.currentRoute().post(ctx, request, read) })
+	})
+}
+
 func (h *httpRepository) expectFetch(ctx context.Context) {
 	h.discovery.Do(func() {
 		// Discovery outlives the call that starts it, but not that call's deadline.
@@ -86,7 +113,10 @@ func (h *httpRepository) capabilities(ctx context.Context) (capabilities, error)
 	h.expectFetch(ctx)
 	select {
 	case <-h.discovered:
-		return h.offered, h.failure
+		if h.failure == nil && h.greeting.version0 != nil {
+			return capabilities{}, errVersion0
+		}
+		return h.greeting.offered, h.failure
 	case <-ctx.Done():
 		return capabilities{}, ctx.Err()
 	}
@@ -112,7 +142,7 @@ func (h *httpRepository) discover(ctx context.Context) error {
 		if err := checkResponse(response, "application/x-git-upload-pack-advertisement"); err != nil {
 			return err
 		}
-		h.offered, err = readAdvertisement(newPacketReader(response.Body))
+		h.greeting, err = readGreeting(newPacketReader(response.Body), h.limits)
 		return err
 	}
 	err := next.keyring.Try(ctx, attempt)
@@ -131,27 +161,14 @@ func (h *httpRepository) discover(ctx context.Context) error {
 	return err
 }
 
-func readAdvertisement(packets *packetReader) (capabilities, error) {
-	line, err := packets.line()
-	if strings.HasPrefix(line, "# service=") {
-		if err = packets.eachLine(func(string) {}); err == nil {
-			line, err = packets.line()
-		}
-	}
-	if err != nil && !errors.Is(err, errFlush) {
-		return capabilities{}, misplaced(err)
-	}
-	if line != "version 2" {
-		return capabilities{}, needsGit("the server does not speak protocol version 2")
-	}
-	return readCapabilities(packets)
-}
-
 // command does not wait for discovery, which saves a round trip. If the server
 // does not like that, discovery tells why, or where to go instead.
 func (h *httpRepository) command(ctx context.Context, request string, read func(*packetReader) error) error {
 	return httpx.Retry(ctx, func() error {
 		first := h.currentRoute()
+		if first.discovered && h.greeting.version0 != nil {
+			return errVersion0
+		}
 		err := first.post(ctx, request, read)
 		if err == nil || first.discovered || ctx.Err() != nil ||
 			fetcher.Is(err, fetcher.RateLimited, fetcher.TLS, fetcher.Network, fetcher.NotAllowed, fetcher.LimitExceeded) {

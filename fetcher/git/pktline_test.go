@@ -61,9 +61,8 @@ func FuzzServerAnswer(f *testing.F) {
 		if resolveErr == nil && !id.Valid() {
 			t.Errorf("main is %q", id)
 		}
-		_, greetingErr := readAdvertisement(server.packets())
-		_, version0Err := readVersion0("", nil, server.packets(), small)
-		for _, err := range []error{resolveErr, greetingErr, version0Err, p.Fetch(t.Context(), cache.ID(commitID), nil, cache.Open("", 0).NewWriter())} {
+		_, greetingErr := readGreeting(server.packets(), small)
+		for _, err := range []error{resolveErr, greetingErr, p.Fetch(t.Context(), cache.ID(commitID), nil, cache.Open("", 0).NewWriter())} {
 			if _, isFault := errors.AsType[*fetcher.Fault](explainRefusal(err, "")); err != nil && !isFault {
 				t.Errorf("%#v has no code", err)
 			}

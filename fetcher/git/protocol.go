@@ -24,6 +24,27 @@ type wire interface {
 
 type capabilities struct{ shallow, filter bool }
 
+// greeting is what a server says first: its capabilities in version 2, or its refs in version 0.
+type greeting struct {
+	offered  capabilities
+	version0 *advertisement
+}
+
+func readGreeting(packets *packetReader, limits fetcher.Limits) (said greeting, err error) {
+	line, err := packets.line()
+	if strings.HasPrefix(line, "# service=") {
+		if err = packets.eachLine(func(string) {}); err == nil {
+			line, err = packets.line()
+		}
+	}
+	if line == "version 2" {
+		said.offered, err = readCapabilities(packets)
+	} else {
+		said.version0, err = readVersion0(line, err, packets, limits)
+	}
+	return said, err
+}
+
 // readCapabilities reads what follows the line "version 2".
 func readCapabilities(packets *packetReader) (capabilities, error) {
 	var offered capabilities

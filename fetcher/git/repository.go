@@ -72,6 +72,9 @@ func (r refs) notFound(ref string) *fetcher.Fault {
 			}
 		}
 	}
+	if len(names) == 0 {
+		return fetcher.Faultf(fetcher.RefNotFound, "Push to it, or check the URL.", "the repository is empty")
+	}
 	if ref == "" || ref == "HEAD" {
 		return fetcher.Faultf(fetcher.RefNotFound, "Add ?ref=. "+fetcher.Suggest("refs", "main", names), "the repository has no default branch")
 	}

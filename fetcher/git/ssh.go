@@ -32,9 +32,7 @@ type sshRepository struct {
 
 	mu      sync.Mutex
 	session *sshSession
-	// The server's greeting is one of these. sshd passes on our wish for version 2 only if told to.
-	offered  *capabilities
-	version0 *advertisement
+	said    *greeting
 	// denial spares the server, and a user with a passphrase, a failed login for each entry.
 	denial error
 }
@@ -62,10 +60,7 @@ func (s *sshRepository) Resolve(ctx context.Context, ref string, fetchFollows bo
 	case old == nil:
 		return s.version2.Resolve(ctx, ref, fetchFollows)
 	}
-	if id, ok := old.refs.find(ref); ok {
-		return id, nil
-	}
-	return "", old.refs.notFound(ref)
+	return old.resolve(ref)
 }
 
 func (s *sshRepository) Fetch(ctx context.Context, commit cache.ID, blobs []cache.ID, w *cache.Writer) error {
@@ -76,13 +71,7 @@ func (s *sshRepository) Fetch(ctx context.Context, commit cache.ID, blobs []cach
 	case old == nil:
 		return s.version2.Fetch(ctx, commit, blobs, w)
 	}
-	request, err := old.request(commit)
-	if err != nil {
-		return err
-	}
-	return explainRefusal(s.command(ctx, request, func(packets *packetReader) error {
-		return readVersion0Pack(packets, w, s.version2.limits)
-	}), commit)
+	return old.fetch(commit, w, func(request string, read func(*packetReader) error) error { return s.command(ctx, request, read) })
 }
 
 func (s *sshRepository) expectFetch(context.Context) {}
@@ -90,21 +79,24 @@ func (s *sshRepository) expectFetch(context.Context) {}
 func (s *sshRepository) capabilities(context.Context) (capabilities, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return *s.offered, nil
+	return s.said.offered, nil
 }
 
 // greeting connects, the first time, and returns the advertisement if the server speaks version 0.
 func (s *sshRepository) greeting(ctx context.Context) (*advertisement, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.offered != nil || s.version0 != nil || s.denial != nil {
-		return s.version0, s.denial
-	}
-	err := explainRefusal(httpx.Retry(ctx, func() error { return s.connect(ctx) }), "")
-	if ctx.Err() == nil {
+	if s.said == nil && s.denial == nil {
+		err := explainRefusal(httpx.Retry(ctx, func() error { return s.connect(ctx) }), "")
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		s.denial = err
 	}
-	return s.version0, err
+	if s.denial != nil {
+		return nil, s.denial
+	}
+	return s.said.version0, nil
 }
 
 func (s *sshRepository) connect(ctx context.Context) error {
@@ -132,14 +124,9 @@ func (s *sshRepository) connect(ctx context.Context) error {
 	context.AfterFunc(life, func() { _ = stdout.(io.Closer).Close() })
 	session.packets, s.session = newPacketReader(stdout), session
 	return s.use(ctx, func(packets *packetReader) error {
-		first, err := packets.line()
-		if first != "version 2" {
-			s.version0, err = readVersion0(first, err, packets, s.version2.limits)
-			return err
-		}
-		offered, err := readCapabilities(packets)
+		said, err := readGreeting(packets, s.version2.limits)
 		if err == nil {
-			s.offered = &offered
+			s.said = &said
 		}
 		return err
 	})
@@ -158,7 +145,7 @@ func (s *sshRepository) command(ctx context.Context, request string, read func(*
 			_, _ = io.WriteString(s.session.stdin, request) // If ssh is gone, the read tells why.
 			return read(packets)
 		})
-		if s.version0 != nil {
+		if s.said.version0 != nil {
 			s.hangUp(0) // Version 0 allows one fetch a session.
 		}
 		return err

@@ -41,7 +41,7 @@ func SSHCommand(ctx context.Context, config *gitconfig.Config, repo urlparse.URL
 	}
 	name := cmp.Or(env.Get("GIT_SSH"), "ssh")
 	ssh := func(args ...string) *exec.Cmd { return env.Command(ctx, name, args...) }
-	if line := cmp.Or(env.Get("GIT_SSH_COMMAND"), config.Get("core", "", "sshcommand")); line != "" {
+	if line := config.SSHCommand(); line != "" {
 		name, _, _ = strings.Cut(line, " ")
 		ssh = func(args ...string) *exec.Cmd {
 			return env.Command(ctx, "sh", append([]string{"-c", line + ` "$@"`, line}, args...)...)

@@ -9,38 +9,39 @@ import (
 	"github.com/kustomize-remote/kremote/fetcher"
 )
 
-// A stock sshd drops GIT_PROTOCOL, so its git speaks version 0. Handing over to
-// the CLI would cost a second ssh handshake; these few lines avoid that.
+// Some hosts speak only version 0, and so does git behind a stock sshd, which drops
+// GIT_PROTOCOL. Handing over to the CLI would cost every build a second handshake.
 
 // advertisement is a version 0 greeting.
 type advertisement struct {
 	refs     refs
 	features []string
+	limits   fetcher.Limits
 	// wants maps a commit to the advertised object that brings it: itself, or its tag.
 	wants map[cache.ID]cache.ID
 }
 
 func readVersion0(first string, err error, packets *packetReader, limits fetcher.Limits) (*advertisement, error) {
-	greeting := &advertisement{refs: refs{}, wants: map[cache.ID]cache.ID{}}
+	said := &advertisement{refs: refs{}, wants: map[cache.ID]cache.ID{}, limits: limits}
 	if errors.Is(err, errFlush) {
-		return greeting, nil
+		return said, nil
 	}
 	var previous cache.ID
 	overflowed := false
 	add := func(line string) {
 		line, features, hasFeatures := strings.Cut(line, "\x00")
 		if hasFeatures {
-			greeting.features = strings.Fields(features)
+			said.features = strings.Fields(features)
 		}
-		if len(greeting.wants) > limits.Files || len(greeting.refs) > limits.Files {
+		if len(said.wants) > limits.Files || len(said.refs) > limits.Files {
 			overflowed = true
 			return
 		}
-		id, name := greeting.refs.addAdvertised(line)
+		id, name := said.refs.addAdvertised(line)
 		if !strings.HasSuffix(name, "^{}") {
 			previous = id
 		}
-		greeting.wants[id] = previous
+		said.wants[id] = previous
 	}
 	if err == nil {
 		add(first)
@@ -52,7 +53,14 @@ func readVersion0(first string, err error, packets *packetReader, limits fetcher
 	if overflowed {
 		return nil, needsGit("the server lists more refs than --max-files")
 	}
-	return greeting, nil
+	return said, nil
+}
+
+func (a *advertisement) resolve(ref string) (cache.ID, error) {
+	if id, ok := a.refs.find(ref); ok {
+		return id, nil
+	}
+	return "", a.refs.notFound(ref)
 }
 
 func (a *advertisement) request(commit cache.ID) (string, error) {
@@ -74,14 +82,21 @@ func (a *advertisement) request(commit cache.ID) (string, error) {
 	return packet(line) + packet("deepen 1") + flushPacket + packet("done"), nil
 }
 
-func readVersion0Pack(packets *packetReader, w *cache.Writer, limits fetcher.Limits) error {
-	// The list of shallow commits and a NAK come before the pack.
-	err := packets.eachLine(func(string) {})
-	if err == nil {
-		_, err = packets.line()
-	}
+// fetch adds a whole commit. exchange sends a request and has read consume the answer.
+func (a *advertisement) fetch(commit cache.ID, w *cache.Writer, exchange func(request string, read func(*packetReader) error) error) error {
+	request, err := a.request(commit)
 	if err != nil {
-		return misplaced(err)
+		return err
 	}
-	return readPack(&sideband{packets: packets}, w, limits)
+	return explainRefusal(exchange(request, func(packets *packetReader) error {
+		// The list of shallow commits and a NAK come before the pack.
+		err := packets.eachLine(func(string) {})
+		if err == nil {
+			_, err = packets.line()
+		}
+		if err != nil {
+			return misplaced(err)
+		}
+		return readPack(&sideband{packets: packets}, w, a.limits)
+	}), commit)
 }

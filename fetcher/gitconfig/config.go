@@ -116,6 +116,26 @@ func (c *Config) Allows(scheme urlparse.Scheme, fromUser bool) bool {
 	return policy == "always" || policy == "user" && fromUser && IsTrue(cmp.Or(c.Env.Get("GIT_PROTOCOL_FROM_USER"), "1"))
 }
 
+// SSHCommand is the shell command that stands for ssh, if the user has set one.
+func (c *Config) SSHCommand() string {
+	return cmp.Or(c.Env.Get("GIT_SSH_COMMAND"), c.Get("core", "", "sshcommand"))
+}
+
+// Proxy names what stands between git and an origin, if anything. Whoever
+// picks it decides which server answers, and Argo CD lets each repository pick its own.
+func (c *Config) Proxy(origin urlparse.URL) string {
+	if origin.IsHTTP() {
+		return c.HTTP(origin).Proxy.For(origin)
+	}
+	// Not the whole command: Argo CD's begins with a key file whose name is new for each build.
+	for _, option := range []string{"ProxyCommand", "ProxyJump", " -J"} {
+		if _, rest, found := strings.Cut(c.SSHCommand(), option); found {
+			return rest
+		}
+	}
+	return ""
+}
+
 // WantsVersion2 is false for a user who has turned git's protocol 2 off, as a server may need.
 func (c *Config) WantsVersion2() bool { return cmp.Or(c.Get("protocol", "", "version"), "2") == "2" }
 

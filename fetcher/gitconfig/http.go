@@ -59,6 +59,9 @@ func (c *Config) HTTP(target urlparse.URL) HTTP {
 		}
 	}
 
+	if result.Headers.Get("Host") != "" {
+		result.Unsupported = "a Host header"
+	}
 	if !c.WantsVersion2() {
 		result.Unsupported = "protocol.version"
 	}

@@ -71,10 +71,14 @@ func (r *Repository) Resolve(ctx context.Context, ref string) (id cache.ID, err 
 
 func (r *Repository) noSuchTag(ctx context.Context, ref string) error {
 	var all []string
+	enough := errors.New("enough tags to suggest from")
+	// The list also tells a missing tag from a missing repository, though a registry need not give it.
 	if err := r.remote.Tags(ctx, "", func(tags []string) error {
-		all = append(all, tags...)
+		if all = append(all, tags...); len(all) > 10_000 {
+			return enough
+		}
 		return nil
-	}); err != nil {
+	}); fetcher.Is(r.classify(err), fetcher.NotFound) {
 		return err
 	}
 	return fetcher.Faultf(fetcher.RefNotFound, fetcher.Suggest("tags", ref, all), "the registry has no artifact %q there", ref)
@@ -157,6 +161,9 @@ func (r *Repository) classify(err error) error {
 	host := r.url.Parts().Host
 	if errors.Is(err, auth.ErrBasicCredentialNotFound) {
 		return fetcher.Faultf(fetcher.AuthFailed, logIn, "%s wants a credential, and Docker's configuration has none for it", host)
+	}
+	if errors.Is(err, errdef.ErrNotFound) {
+		return fetcher.Faultf(fetcher.NotFound, "Push the artifact again.", "%s lacks a layer of the artifact", host)
 	}
 	if errors.Is(err, errdef.ErrInvalidReference) {
 		return fetcher.Faultf(fetcher.BadURL, "Write oci://REGISTRY/REPO:TAG.", "%v", err)

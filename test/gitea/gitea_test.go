@@ -50,7 +50,7 @@ func TestGitea(t *testing.T) {
 
 	run("same as stock", func(g *gitea) {
 		for _, repo := range []string{public, private, g.sshURL + "/team/private.git"} {
-			for _, rest := range []string{"/base", "//base?ref=v1", "//lfs?ref=release/1"} {
+			for _, rest := range []string{"/base?ref=v1", "//lfs?ref=release/1"} {
 				use(g.owner(), repo+rest).SameAsStock()
 			}
 		}

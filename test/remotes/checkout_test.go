@@ -21,9 +21,9 @@ func submodule(path, url string) string {
 }
 
 func TestSubmodulesAreFetchedOnlyIfRead(t *testing.T) {
-	for name, options := range everyServer {
+	for name, way := range everyWay {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, options)
+			s := way.scene(t)
 			deep, lib := s.forge.Repo("other/deep"), s.forge.Repo("org/lib")
 			pinned := lib.Commit(forge.Files{
 				"kustomization.yaml": Resources("deep/base"),
@@ -34,10 +34,10 @@ func TestSubmodulesAreFetchedOnlyIfRead(t *testing.T) {
 				".gitmodules": submodule("vendor/lib", "../lib"), "vendor/lib": forge.Submodule(pinned),
 				"uses/kustomization.yaml": Resources("../vendor/lib"),
 			})
-			s.use(s.url(options) + "//base").builds("content")
+			s.use(s.url + "//base").builds("content")
 			s.count(0, "requests for the submodule", func(r forge.Request) bool { return strings.Contains(r.Path, "lib") })
-			s.use(s.url(options) + "//uses").SameAsStock().Says("pinned")
-			s.use(s.url(options) + "//uses?submodules=false").build().Fails("[path-not-found]")
+			s.use(s.url + "//uses").SameAsStock().Says("pinned")
+			s.use(s.url + "//uses?submodules=false").build().Fails("[path-not-found]")
 		})
 	}
 }

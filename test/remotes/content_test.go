@@ -62,6 +62,7 @@ func TestErrorsGiveTheRealCause(t *testing.T) {
 	s := newScene(t, forge.Options{SSH: true})
 	s.repo.Commit(forge.Files{"outer/kustomization.yaml": "namespace: a\n" + Resources(s.repo.URL()+"//base?ref=mian"), "docs/README": ""})
 	s.forge.Repo("org/empty")
+	s.forge.Repo("org/headless").CommitTo("master", base("content"))
 	for entry, says := range map[string][]string{
 		s.repo.URL() + "//base?tag=v1":           {"[bad-url]", s.repo.URL() + "//base?ref=v1"},
 		s.repo.URL() + "/base?branch=v1":         {"[bad-url]", s.repo.URL() + "//base?ref=v1"},
@@ -70,7 +71,8 @@ func TestErrorsGiveTheRealCause(t *testing.T) {
 		s.repo.URL() + "s//base":                 {"[not-found]", "404"},
 		s.repo.URL() + "s/base":                  {"[not-found]", "404"},
 		s.repo.SSHURL() + "s//base":              {"[not-found]"},
-		s.forge.URL + "/org/empty//base":         {"[ref-not-found]", "no default branch"},
+		s.forge.URL + "/org/empty//base":         {"[ref-not-found]", "is empty"},
+		s.forge.URL + "/org/headless//base":      {"[ref-not-found]", "no default branch", "master"},
 		s.repo.URL() + "//outer":                 {"[ref-not-found]", "nearest refs are: main", "outer/kustomization.yaml", ":3", "via:"},
 		s.repo.URL() + "/tree/mian/base":         {"[ref-not-found]", `"mian"`},
 		s.repo.URL() + "//base?ref=abcdef1":      {"[ref-not-found]", "abcdef1"},
@@ -82,6 +84,7 @@ func TestErrorsGiveTheRealCause(t *testing.T) {
 	} {
 		s.use(entry).build().Fails(says...).Says("kustomization.yaml:2", "fix:")
 	}
+	s.use(s.repo.SSHURL()+"//base").with("GIT_SSH_COMMAND=/absent/ssh").build().Fails("[git-failed]", "GIT_SSH_COMMAND")
 	s.use(s.entry()).with("GIT_ALLOW_PROTOCOL=ssh").build().Fails("[not-allowed]")
 	s.cold().build("--offline").Fails("[offline]")
 	s.home(forge.Files{".gitconfig": "[broken"}).build().Fails("[git-failed]", ".gitconfig")

@@ -168,9 +168,9 @@ func TestCredentialsStayWithTheirHost(t *testing.T) {
 }
 
 func TestTokensAreNeverShownOrStored(t *testing.T) {
-	for name, options := range map[string]forge.Options{"in process": {}, "through git": {NoV2: true}} {
+	for name, way := range map[string]way{"in process": {}, "through git": {throughGit: true}} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, options)
+			s := way.scene(t)
 			lib := s.forge.Repo("org/lib")
 			s.repo.Commit(forge.Files{
 				".gitmodules": submodule("lib", "../lib"), "lib": forge.Submodule(lib.Commit(base("lib"))),

@@ -109,9 +109,9 @@ func TestRetryAfter(t *testing.T) {
 }
 
 func TestStalledServerCannotHangABuild(t *testing.T) {
-	for name, options := range map[string]forge.Options{"in process": {}, "http2": {TLS: true}, "through git": {NoV2: true}} {
+	for name, way := range map[string]way{"in process": {}, "http2": {Options: forge.Options{TLS: true}}, "through git": {throughGit: true}} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, options)
+			s := way.scene(t)
 			s.tamper(math.MaxInt64, func(w http.ResponseWriter, r *http.Request, body []byte) {
 				sendHalf(w, body)
 				<-r.Context().Done()

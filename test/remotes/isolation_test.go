@@ -43,7 +43,8 @@ func TestCacheGrantsNoAccess(t *testing.T) {
 	}{
 		"branch":                {arrange: func(s *scene) (as, func()) { return private(s.use(s.entry())) }},
 		"commit":                {arrange: byCommit},
-		"commit through git":    {forge.Options{NoV2: true}, byCommit},
+		"commit without v2":     {forge.Options{NoV2: true}, byCommit},
+		"commit through git":    {arrange: func(s *scene) (as, func()) { return byCommit(s.config("http.followRedirects", "true")) }},
 		"ssh branch":            {forge.Options{SSH: true}, func(s *scene) (as, func()) { return overSSH(s.use(s.repo.SSHURL() + "//base")) }},
 		"ssh commit":            {forge.Options{SSH: true}, sshByCommit},
 		"ssh commit without v2": {forge.Options{SSH: true, NoV2: true}, sshByCommit},
@@ -129,6 +130,15 @@ func TestContentIsNotServedThroughAnotherRepository(t *testing.T) {
 	s.use(own.URL() + "//lib/base").build().Fails("[ref-not-found]")
 	s.use(own.URL() + "//pointer").build().Fails("[lfs-pointer]")
 	s.use("file://" + cache.Open(s.CacheDir, 1<<30).Root() + "//base").build().Fails("[not-allowed]")
+}
+
+// Argo CD gives each repository its own proxy, behind which a server could let anyone in.
+func TestProxyCannotVouchForACaller(t *testing.T) {
+	s := newScene(t, forge.Options{SSH: true})
+	s.repo.Restrict(login)
+	s.use(s.url + "//base?ref=" + s.commit).with("GIT_SSH_COMMAND=" + s.forge.SSHCommand(login)).builds("content")
+	lenient := s.script("ssh", "exec git upload-pack "+s.forge.Repo("other/own").Dir)
+	s.with("GIT_SSH_COMMAND=" + lenient + " -o ProxyCommand='connect-proxy -S proxy:1080 -5 %h %p'").build().Fails("[ref-not-found]")
 }
 
 func TestOneURLGivesEachCallerTheirOwnFile(t *testing.T) {

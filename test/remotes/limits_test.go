@@ -15,11 +15,11 @@ import (
 )
 
 func TestLimitsNameTheirFlag(t *testing.T) {
-	for name, options := range everyServer {
+	for name, way := range everyWay {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, options)
+			s := way.scene(t)
 			s.repo.Commit(forge.Files{"base/app.yaml": ConfigMap("app", "content") + "# " + noise(1, 200<<10)})
-			s.use(s.url(options) + "//base")
+			s.use(s.url + "//base")
 			for _, flag := range []string{"--max-file-size=100KB", "--max-pack-size=50KB", "--max-unpacked-size=100KB", "--max-files=2"} {
 				s.cold().build(flag).Fails("[limit-exceeded]", flag[:strings.Index(flag, "=")])
 			}
@@ -87,11 +87,11 @@ func TestManyFilesAndRefs(t *testing.T) {
 			if err := os.WriteFile(filepath.Join(s.repo.Dir, "packed-refs"), []byte(refs.String()), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			s.use(s.url(options) + "//base?ref=build-000007").requireLessMemoryThan(150 << 20)
+			s.use(s.url + "//base?ref=build-000007").requireLessMemoryThan(150 << 20)
 			if sent := s.forge.Sent(); sent > int64(40*len(files)) {
 				t.Errorf("the server sent %d bytes, more than the trees", sent)
 			}
-			s.use(s.url(options)+"//base?ref=built-054321").build().Fails("[ref-not-found]", "are: build-054321")
+			s.use(s.url+"//base?ref=built-054321").build().Fails("[ref-not-found]", "are: build-054321")
 		})
 	}
 }
@@ -101,12 +101,14 @@ func TestColdBuildMakesNoMoreExchangesThanStock(t *testing.T) {
 		"prod/kustomization.yaml": Resources("../stage", "p.yaml"), "prod/p.yaml": ConfigMap("p", "p"),
 		"stage/kustomization.yaml": Resources("../base", "s.yaml"), "stage/s.yaml": ConfigMap("s", "s"),
 	}
-	t.Run("filters off", func(t *testing.T) {
-		s := newScene(t, forge.Options{NoFilter: true})
-		s.repo.Commit(layered)
-		s.use(s.repo.URL() + "//prod?ref=main").builds("content")
-		s.count(3, "requests", anyRequest)
-	})
+	for _, name := range []string{"filters off", "no v2"} {
+		t.Run(name, func(t *testing.T) {
+			s := everyWay[name].scene(t)
+			s.repo.Commit(layered)
+			s.use(s.url + "//prod?ref=main").builds("content")
+			s.count(3, "requests", anyRequest) // The first two go out together.
+		})
+	}
 	t.Run("ssh", func(t *testing.T) {
 		s := newScene(t, forge.Options{SSH: true})
 		s.repo.Commit(layered)

@@ -30,6 +30,8 @@ type scene struct {
 	forge  *forge.Forge
 	repo   *forge.Repo
 	commit string
+	// url is the repository's: over ssh if the forge has that.
+	url string
 }
 
 func base(value string) forge.Files {
@@ -41,7 +43,31 @@ func newScene(t *testing.T, options forge.Options) *scene {
 	t.Parallel()
 	f := NewForge(t, options)
 	s := &scene{Machine: NewMachine(t, f), t: t, forge: f, repo: f.Repo("org/app")}
-	s.commit = s.repo.Commit(base("content"))
+	s.commit, s.url = s.repo.Commit(base("content")), s.repo.URL()
+	if options.SSH {
+		s.url = s.repo.SSHURL()
+	}
+	return s
+}
+
+// way is a kind of server, and whether the user's settings leave it to the git program.
+type way struct {
+	forge.Options
+	throughGit bool
+}
+
+var everyWay = map[string]way{
+	"http": {}, "filters off": {Options: forge.Options{NoFilter: true}}, "no v2": {Options: forge.Options{NoV2: true}},
+	"ssh": {Options: forge.Options{SSH: true}}, "ssh without v2": {Options: forge.Options{SSH: true, NoV2: true}},
+	"through git": {Options: forge.Options{NoV2: true}, throughGit: true},
+}
+
+func (w way) scene(t *testing.T) *scene {
+	t.Helper()
+	s := newScene(t, w.Options)
+	if w.throughGit {
+		return s.config("http.followRedirects", "true")
+	}
 	return s
 }
 

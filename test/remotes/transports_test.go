@@ -28,9 +28,9 @@ import (
 // These are remotes that only the git program can reach. Stock builds them, so we must.
 
 func TestSHA256Repository(t *testing.T) {
-	for name, options := range everyServer {
+	for name, way := range everyWay {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, options)
+			s := way.scene(t)
 			if err := os.RemoveAll(s.repo.Dir); err != nil {
 				t.Fatal(err)
 			}
@@ -38,7 +38,7 @@ func TestSHA256Repository(t *testing.T) {
 			commit := s.repo.Commit(base("content"))
 			s.repo.AnnotatedTag("v1", commit)
 			for _, ref := range []string{"", "v1", commit} {
-				want := s.use(s.url(options)+"//base?ref="+ref).with("GIT_DEFAULT_HASH=sha256").Run(Stock, "build").OK()
+				want := s.use(s.url+"//base?ref="+ref).with("GIT_DEFAULT_HASH=sha256").Run(Stock, "build").OK()
 				Equal(t, want, s.cold().build().OK())
 				Equal(t, want, s.build("--no-render-cache").OK())
 			}

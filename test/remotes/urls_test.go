@@ -68,32 +68,21 @@ func TestMissingSchemeAndALocalFolderOfThatName(t *testing.T) {
 }
 
 func TestRefsMeanWhatTheyMeanToGit(t *testing.T) {
-	for name, options := range everyServer {
+	for name, way := range everyWay {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, options)
+			s := way.scene(t)
 			tagged := s.repo.CommitTo("tagged", base("tag"))
 			s.repo.CommitTo("v1", base("branch"))
 			s.repo.AnnotatedTag("v1", tagged)
 			s.repo.Tag("v1.1", "main")
 			s.repo.Git("update-ref", "refs/pull/7/head", "refs/heads/v1")
 			for _, ref := range []string{"v1", "heads/v1", "pull/7/head", "@", strings.ToUpper(tagged), s.repo.Git("rev-parse", "refs/tags/v1")} {
-				s.use(s.url(options) + "//base?ref=" + ref).SameAsStock()
+				s.use(s.url + "//base?ref=" + ref).SameAsStock()
 			}
-			s.use(s.url(options)+"//base?ref=v1.2").build().Fails("[ref-not-found]", "v1.1")
-			s.use(s.url(options) + "//base?ref=" + strings.Repeat("1", 40)).build().Fails("[ref-not-found]")
+			s.use(s.url+"//base?ref=v1.2").build().Fails("[ref-not-found]", "v1.1")
+			s.use(s.url + "//base?ref=" + strings.Repeat("1", 40)).build().Fails("[ref-not-found]")
 		})
 	}
-}
-
-var everyServer = map[string]forge.Options{
-	"http": {}, "filters off": {NoFilter: true}, "no v2": {NoV2: true}, "ssh": {SSH: true}, "ssh without v2": {SSH: true, NoV2: true},
-}
-
-func (s *scene) url(options forge.Options) string {
-	if options.SSH {
-		return s.repo.SSHURL()
-	}
-	return s.repo.URL()
 }
 
 func TestEqualSpellingsShareTheCache(t *testing.T) {
