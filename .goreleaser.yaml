@@ -30,7 +30,7 @@ archives:
     name_template: "kremote_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
     files:
       - LICENSE
-      - README.md
+      - README*
       - CHANGELOG.md
       - docs
       - deploy
