@@ -44,8 +44,9 @@ func (s *Session) current(remote urlparse.Remote, key cache.RefKey, check func()
 }
 
 // heedDenial sees that no earlier answer of an origin stands in for a later one, once it has refused a caller.
+// The daemon leaves that to its clients: it sees their first tries, which have no credential, and strangers too.
 func (s *Session) heedDenial(scope cache.Scope, err error) {
-	if fetcher.Is(err, fetcher.AuthFailed, fetcher.NotFound, fetcher.HTMLResponse) {
+	if !s.HTTPOnly && fetcher.Is(err, fetcher.AuthFailed, fetcher.NotFound, fetcher.HTMLResponse) {
 		s.Cache.ForgetScope(scope)
 	}
 }

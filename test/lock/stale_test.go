@@ -151,3 +151,22 @@ func TestPrivateContentNeedsItsOwnOption(t *testing.T) {
 		m.Run(Kremote, "build", dir, "--max-age=1h").Fails("auth-failed").Hides("first")
 	}
 }
+
+func TestADaemonOnTheSameFolderWithdrawsNoAnswer(t *testing.T) {
+	t.Parallel()
+	s := NewSources(t, "first")
+	s.App.Restrict("ci:secret")
+	s.App.Tag("v1", "main")
+	m := NewMachine(t)
+	m.Write(forge.Files{".netrc": "machine 127.0.0.1 login ci password secret\n"})
+	d := m.StartDaemon()
+	owner, entries := m.With(d.Env(), "HOME="+m.Dir), []string{s.Git, strings.Replace(s.Git, "main", "v1", 1)}
+	for _, entry := range entries {
+		owner.Run(Kremote, "fetch", entry).OK()
+	}
+	NewMachine(t).With(d.Env()).Run(Kremote, "build", s.Git).Fails("auth-failed")
+	d.Stop()
+	for _, entry := range entries {
+		m.Run(Kremote, "build", "--offline", entry).Says("first").OK()
+	}
+}
