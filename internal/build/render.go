@@ -54,7 +54,9 @@ func (r *renderer) renderRepairing(ctx context.Context) (*rendercache.Result, er
 }
 
 func isKeyError(err error) bool {
-	return strings.Contains(err.Error(), "map[interface {}]interface {}") || strings.Contains(err.Error(), "unsupported map key")
+	// The last is kyaml doubling a null key when it expands anchors.
+	return slices.ContainsFunc([]string{"map[interface {}]interface {}", "unsupported map key", "already defined at line"},
+		func(symptom string) bool { return strings.Contains(err.Error(), symptom) })
 }
 
 func (r *renderer) render(ctx context.Context, repair bool) (*rendercache.Result, error) {
