@@ -58,26 +58,20 @@ func (s *Session) ExportGit(ctx context.Context, request GitRequest) (Export, er
 	if err != nil {
 		return Export{}, err
 	}
-	var structure []cache.ID
-	blobs := slices.Clone(request.Blobs)
+	var wanted outline
 	tree := checkout.New(p.pin.ID, p.commit, p.commit.repo.config, s.limits, true)
 	if request.Structure {
-		signposts, err := tree.Signposts(ctx, "")
-		if err == nil {
-			structure, err = tree.Structure(ctx)
-		}
-		if err != nil {
+		if wanted, err = s.outlines.of(ctx, p.pin.ID, tree); err != nil {
 			return Export{}, err
 		}
-		blobs = append(blobs, signposts...)
 	}
+	blobs := slices.Concat(request.Blobs, wanted.signposts)
 	slices.Sort(blobs)
 	blobs = slices.Compact(blobs)
-	if err := p.commit.fetchForMany(ctx, tree, blobs); err != nil {
-		return Export{}, err
+	export := Export{Pin: p.pin, Objects: make([]cache.Object, 0, len(wanted.structure)+len(blobs))}
+	if err = export.add(ctx, p.shelf, wanted.structure, p.commit.fetchStructure); err == nil {
+		err = p.commit.fetchForMany(ctx, tree, blobs)
 	}
-	export := Export{Pin: p.pin}
-	err = export.add(ctx, p.shelf, structure, p.commit.fetchStructure)
 	if err == nil {
 		err = export.add(ctx, p.shelf, blobs, p.commit.fetchBlobs)
 	}

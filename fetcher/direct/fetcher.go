@@ -35,6 +35,8 @@ type Fetcher struct {
 	Mirror       Mirror
 	// Notify, if set, takes a line that the user should see.
 	Notify func(line string)
+
+	outlines outlines
 }
 
 // Policy says when the last answer may stand in for asking the origin. The zero value never allows it.

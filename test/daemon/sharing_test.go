@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -131,6 +133,30 @@ func TestManyBasesOfOneCommitMakeFewDownloads(t *testing.T) {
 	allSucceed(t, crowd.AtOnce(len(bases), func(i int) error { return bases[i].Read(t.Context(), crowd.Fetcher("", client)) }))
 	if packs := count(f.TakeRequests(), "fetch"); packs > 5 {
 		t.Errorf("%d packs for %d bases", packs, len(bases))
+	}
+}
+
+func TestADaemonWhoseCacheIsDamagedOrGoneFetchesAgain(t *testing.T) {
+	t.Parallel()
+	f, host := NewForge(t, forge.Options{}), NewMachine(t)
+	app, d := crowd.Catalog(f, 1)[0], host.StartDaemon()
+	client := crowd.Client(t, d.URL, "")
+	flip := func(path string) error {
+		content, _ := os.ReadFile(path)
+		content[len(content)/2] ^= 1
+		return os.WriteFile(path, content, 0o600)
+	}
+	for _, damage := range []func(string) error{flip, os.Remove, flip, func(string) error { return os.RemoveAll(host.CacheDir) }, flip} {
+		if err := app.Read(t.Context(), crowd.Fetcher("", client)); err != nil {
+			t.Fatal(err)
+		}
+		if count(f.TakeRequests(), "fetch") == 0 {
+			t.Error("nothing was fetched")
+		}
+		bundles, _ := filepath.Glob(filepath.Join(host.CacheDir, "*", "git", "*", "*.objects"))
+		for _, bundle := range bundles {
+			_ = damage(bundle)
+		}
 	}
 }
 
