@@ -59,6 +59,3 @@ func (s *Session) Probe(ctx context.Context, target urlparse.URL, asGit bool) Pr
 	}
 	return probe
 }
-
-// RelayDown reports whether the session gave up on the daemon.
-func (s *Session) RelayDown() bool { return s.relayDown.Load() }

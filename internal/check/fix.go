@@ -62,12 +62,12 @@ func (c *Checker) Fix(ctx context.Context, target string) *Result {
 	return result
 }
 
-// keysToQuote finds the reported keys of each local file. A file with an error is left as it is.
+// keysToQuote finds the reported keys of each local file. A file that does not parse is left as it is.
 func (s *survey) keysToQuote() map[*walk.File][]yamlfix.Key {
 	reported, broken := map[finding.Position]bool{}, map[string]bool{}
 	for _, f := range s.Findings {
 		reported[f.Position] = reported[f.Position] || f.Code == finding.NonStringKey
-		broken[f.File] = broken[f.File] || f.Code == finding.YAMLSyntax || f.Code == finding.Encoding
+		broken[f.File] = broken[f.File] || f.Code == finding.YAMLSyntax
 	}
 	keys := map[*walk.File][]yamlfix.Key{}
 	for _, graph := range s.graphs {

@@ -11,7 +11,9 @@ import (
 
 	"github.com/kustomize-remote/kremote/fetcher"
 	"github.com/kustomize-remote/kremote/fetcher/direct"
+	"github.com/kustomize-remote/kremote/internal/finding"
 	"github.com/kustomize-remote/kremote/internal/walk"
+	"github.com/kustomize-remote/kremote/internal/yamlfix"
 	"github.com/kustomize-remote/kremote/urlparse"
 )
 
@@ -106,6 +108,9 @@ func (c *Checker) checkRemote(ctx context.Context, target string, parsed urlpars
 	for i, f := range v.Findings {
 		if f.File == "" {
 			v.Findings[i].Entry = "" // It is the target.
+		}
+		if f.Code == finding.InvalidResource && v.graph.Root.File != nil && !yamlfix.LooksLikeManifest(v.graph.Root.File.Text()) {
+			v.Findings[i].Fix = "Check the URL. If it is meant for a generator or for helm, check it with --as data, --as env or --as values."
 		}
 	}
 	return v.Result

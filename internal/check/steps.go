@@ -89,8 +89,8 @@ func (v *visit) describeResponse(response *http.Response) string {
 	default:
 		said += ", " + cmp.Or(fetcher.Brief(response.Header.Get("Content-Type")), "content of no stated type")
 	}
-	if v.pin.Remote.Kind == urlparse.Git && v.err == nil {
-		said += " (no fault for a repository)"
+	if v.pin.Remote.Kind == urlparse.Git {
+		said += " (git decides, not this)"
 	}
 	return httpx.Scrub(said, repo, urlparse.URL(v.target))
 }
@@ -188,7 +188,7 @@ func (v *visit) storageSteps() {
 		v.step("daemon", Noted, 0, "none: KUSTOMIZE_REMOTE_PROXY is not set")
 	case fetcher.Is(v.err, fetcher.ProxyUnavailable):
 		v.step("daemon", Failed, 0, daemon+" cannot be used")
-	case v.Session.RelayDown():
+	case v.Session.RelayIsDown():
 		v.step("daemon", Noted, 0, daemon+" cannot be used, so this was fetched directly")
 	case !v.pin.Remote.Repo.IsHTTP() || v.Session.Policy.Offline:
 		v.step("daemon", Noted, 0, daemon+" is not asked for this")

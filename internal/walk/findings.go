@@ -106,9 +106,6 @@ func (g *Graph) check(entry *Entry, holder *File, via []finding.Position, depth 
 		for i := range found {
 			// With an error in it the walk has not followed its entries, so kustomize must not either.
 			found[i].Blocks = found[i].Blocks || role == Base && found[i].Severity == finding.Error
-			if entry.IsInline() && entry.Node.Style&yaml.LiteralStyle == 0 {
-				found[i].Fix = strings.Replace(found[i].Fix, ", or run fetchcheck --fix", "", 1) // It edits only a literal block.
-			}
 		}
 		if role == Base && depth == Everything && len(found.Errors()) == 0 {
 			found = append(found, checkFields(file, document)...)
@@ -119,7 +116,7 @@ func (g *Graph) check(entry *Entry, holder *File, via []finding.Position, depth 
 	if entry.Position.File != "" && file != nil {
 		via = slices.Insert(slices.Clone(via), 0, finding.Position{File: entry.Position.File, Line: entry.Position.Line})
 	}
-	if file != nil && role.IsYAML() && depth == Everything && yamlfix.NeedsNormalizing(file.Content) {
+	if file != nil && slices.Contains([]Role{Resource, Plugin, Patch, Loose}, role) && depth == Everything && yamlfix.NeedsNormalizing(file.Content) {
 		found = append(found, finding.Finding{
 			Code: finding.Encoding, Severity: finding.Warning, Position: finding.Position{Line: 1, Column: 1},
 			Message: "the file is UTF-16 or has bare CR line ends: stock kustomize silently drops every document but the first",
@@ -129,6 +126,13 @@ func (g *Graph) check(entry *Entry, holder *File, via []finding.Position, depth 
 	locate := g.locator(entry, holder)
 	for i := range found {
 		found[i].Via, found[i].Position = via, locate(found[i].Line, found[i].Column)
+		switch {
+		case !strings.HasSuffix(found[i].Fix, yamlfix.OrRunFix):
+		case cmp.Or(file, holder).Mount != nil:
+			found[i].Fix = "Ask the remote's owner to quote it. Until then, hand stock kustomize the folder from kremote path."
+		case file == nil && entry.Node.Style&yaml.LiteralStyle == 0:
+			found[i].Fix = strings.TrimSuffix(found[i].Fix, yamlfix.OrRunFix) + "." // It edits only a literal block.
+		}
 	}
 	if document != nil {
 		for _, chart := range document.Charts {

@@ -54,6 +54,8 @@ type inspector struct {
 	lines   func() lines
 	// whole is true once a document was read that kustomize takes for the whole file.
 	whole bool
+	// resources holds the line of each resource so far.
+	resources map[[4]string]int
 	// These are about the stretch of text being read.
 	chunk          []byte
 	lineShift      int
@@ -67,7 +69,7 @@ func (in *inspector) enter(chunk []byte) {
 }
 
 func inspect(text []byte, dialect Dialect, keep bool) *Report {
-	in := &inspector{dialect: dialect, keep: keep, lines: sync.OnceValue(func() lines { return splitLines(text) })}
+	in := &inspector{dialect: dialect, keep: keep, resources: map[[4]string]int{}, lines: sync.OnceValue(func() lines { return splitLines(text) })}
 	in.enter(text)
 	if !in.checkEncoding(text) {
 		return &in.Report

@@ -36,7 +36,20 @@ func (s *scope) checkResource(node *yaml.Node) {
 	case Text(Field(Field(node, "metadata"), "name")) == "":
 		invalid("the document has no metadata.name")
 	case s.dialect == Manifests:
+		s.checkRepeat(node)
 		s.checkAnnotations(Field(Field(node, "metadata"), "annotations"))
+	}
+}
+
+// checkRepeat catches a resource that is in one file twice.
+func (s *scope) checkRepeat(node *yaml.Node) {
+	metadata := Field(node, "metadata")
+	id := [4]string{Text(Field(node, "apiVersion")), Text(Field(node, "kind")), Text(Field(metadata, "namespace")), Text(Field(metadata, "name"))}
+	if first, twice := s.resources[id]; twice {
+		s.at(node, finding.InvalidResource, fmt.Sprintf("a resource with this kind, name and namespace is already on line %d", first),
+			"Rename or delete one of the two.")
+	} else {
+		s.resources[id] = node.Line
 	}
 }
 

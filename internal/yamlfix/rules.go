@@ -17,6 +17,9 @@ const (
 	mergeTag = "!!merge"
 )
 
+// OrRunFix ends the fix of each finding that Quote repairs.
+const OrRunFix = ", or run fetchcheck --fix."
+
 // mostAliasedNodes bounds what aliases may add to one document. etcd's 1.5 MB holds far fewer.
 const mostAliasedNodes = 500_000
 
@@ -51,7 +54,7 @@ func (in *inspector) checkDocument(root *yaml.Node) {
 func (s *scope) detachAliases() {
 	for _, alias := range s.scalarAliases {
 		if original, ok := s.quoted[alias.Alias]; ok && alias.Kind == yaml.AliasNode && original.Style == 0 {
-			s.at(alias, finding.NonStringKey, "an alias repeats a key that is not a string", "Write its value out, or run fetchcheck --fix.").Severity = finding.Warning
+			s.at(alias, finding.NonStringKey, "an alias repeats a key that is not a string", "Write its value out"+OrRunFix).Severity = finding.Warning
 			s.Keys = append(s.Keys, Key{Line: alias.Line, Column: alias.Column, Text: original.Value, alias: alias.Value, bare: true})
 			*alias = yaml.Node{Kind: yaml.ScalarNode, Tag: original.Tag, Value: original.Value, Line: alias.Line, Column: alias.Column}
 		}
@@ -182,7 +185,7 @@ func (s *scope) checkKey(key, value *yaml.Node) {
 		s.atKey(key, finding.QuotedMergeKey, `kustomize silently drops the quoted key "<<" and its value`,
 			"Remove the quotes to merge. There is no way to keep a key of that name.").Blocks = true
 	case IsOddKey(name, s.yaml11):
-		kind, fix := "is not a string, which stock kustomize cannot build", fmt.Sprintf("Write %q, or run fetchcheck --fix.", name.Value)
+		kind, fix := "is not a string, which stock kustomize cannot build", fmt.Sprintf("Write %q", fetcher.Brief(name.Value))+OrRunFix
 		if s.yaml11 {
 			kind = "is not a string, which stock kustomize may respell or reject"
 		}

@@ -47,6 +47,7 @@ func Main() int {
 			}
 			return nil
 		},
+		Version: cli.Version(),
 		RunE:              c.run,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
