@@ -45,6 +45,9 @@ func newPlan(graph *walk.Graph, walker *walk.Walker, repair bool) (*plan, error)
 	verbatim := map[walk.Place]bool{}
 	graph.Each(func(entry *walk.Entry, _ []*walk.Entry) {
 		entries = append(entries, entry)
+		if _, document := entry.Source(); document != nil && document.Report.Mismerged {
+			document.Edited = true
+		}
 		if entry.Pin != nil {
 			spellings[entry] = p.route(entry)
 		}
@@ -96,6 +99,12 @@ func readable(entry *walk.Entry, repair bool, spell func(*walk.Entry) string) ([
 			return text, err
 		}
 	}
+	// It takes two merge keys to go wrong in a resource, which spares parsing nearly all of them before the render.
+	if merges := bytes.Count(file.Text(), []byte("<<")); merges > 1 || merges == 1 && entry.Role != walk.Resource {
+		if file.Report(entry.Role.Dialect()).Mismerged {
+			return yamlfix.Expanded(file.Text(), entry.Role.Dialect())
+		}
+	}
 	// Patches and values pass through a parser that respells keys without a word, so they cannot wait for a failure.
 	if repair || entry.Role == walk.Patch || entry.Role == walk.Values || entry.Role == walk.ExtraValues {
 		if keys := file.Report(entry.Role.Dialect()).Keys; len(keys) > 0 {
@@ -121,6 +130,9 @@ func unaltered(entry *walk.Entry, name string) finding.List {
 	}
 	if yamlfix.NeedsNormalizing(entry.File.Content) && entry.Role != walk.ExtraValues {
 		return problem(finding.Encoding, 1, "to be saved as UTF-8 with LF or CRLF line ends")
+	}
+	if entry.File.Report(entry.Role.Dialect()).Mismerged {
+		return problem(finding.MergeKey, 1, "its merge keys written out")
 	}
 	for _, key := range entry.File.Report(entry.Role.Dialect()).Keys {
 		if entry.Role != walk.Resource && !key.SurvivesJSON() {

@@ -3,6 +3,7 @@ package walk
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"runtime"
 	"slices"
 	"strings"

@@ -37,6 +37,8 @@ type Report struct {
 	Keys []Key
 	// Anchored is true if there are anchors to expand.
 	Anchored bool
+	// Mismerged is true if kustomize may expand a merge key wrongly, so that it must be given the text expanded.
+	Mismerged bool
 	// Documents is filled only by Parse.
 	Documents []*yaml.Node
 }

@@ -87,17 +87,3 @@ func (s *scope) checkValue(node *yaml.Node) {
 		s.at(node, finding.YAMLSyntax, "a value is infinite or not a number, which JSON cannot hold", "Put it in quotes.")
 	}
 }
-
-// checkMerge makes sure that a merge key has maps to merge.
-func (s *scope) checkMerge(key, value *yaml.Node) {
-	sources := []*yaml.Node{value}
-	if value.Kind == yaml.SequenceNode {
-		sources = value.Content
-	}
-	for _, source := range sources {
-		if Target(source).Kind != yaml.MappingNode {
-			s.atKey(key, finding.YAMLSyntax, "a merge key takes a map, or a list of maps", "Point it at the anchor of a map.")
-			return
-		}
-	}
-}

@@ -166,21 +166,19 @@ func (s *scope) checkKeys(mapping *yaml.Node) {
 		} else if seen != nil {
 			seen[name.Value] = i
 		}
-		s.checkKey(key, mapping.Content[i+1])
+		if name.ShortTag() == mergeTag {
+			s.checkMerge(mapping, i)
+		} else {
+			s.checkKey(key)
+		}
 	}
 	if s.dialect == Settings && s.keep {
 		s.checkFieldCase(mapping)
 	}
 }
 
-func (s *scope) checkKey(key, value *yaml.Node) {
+func (s *scope) checkKey(key *yaml.Node) {
 	switch name := Target(key); {
-	case name.ShortTag() == mergeTag:
-		if s.checkMerge(key, value); !s.yaml11 {
-			s.Anchored = true
-			s.atKey(key, finding.MergeKey, "a merge key works here, but breaks the older kustomize in many kubectl and Argo CD installs",
-				"Write the fields out, or hand those tools the folder from kremote path.").Severity = finding.Warning
-		}
 	case name.Value == "<<" && !s.yaml11:
 		s.atKey(key, finding.QuotedMergeKey, `kustomize silently drops the quoted key "<<" and its value`,
 			"Remove the quotes to merge. There is no way to keep a key of that name.").Blocks = true

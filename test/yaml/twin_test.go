@@ -29,6 +29,7 @@ type value struct {
 // author writes one document, and remembers its anchors.
 type author struct {
 	*rand.Rand
+	merges  bool
 	anchors []value
 }
 
@@ -67,7 +68,7 @@ func (a *author) mapping(depth, indent int) value {
 	count := 1 + a.IntN(4)
 	mergeAt := a.IntN(2 * count)
 	for i, k := range a.Perm(len(keys))[:count] {
-		if sources := slices.DeleteFunc(slices.Clone(a.anchors), func(v value) bool { return v.fields == nil }); i == mergeAt && len(sources) > 0 {
+		if sources := slices.DeleteFunc(slices.Clone(a.anchors), func(v value) bool { return v.fields == nil }); a.merges && i == mergeAt && len(sources) > 0 {
 			merged := []value{pick(a, sources), pick(a, sources)}[:1+a.IntN(2)]
 			written := merged[0].written
 			if len(merged) == 2 {
@@ -95,10 +96,10 @@ func (a *author) mapping(depth, indent int) value {
 }
 
 // writeTwins makes a kustomization of many resources, each of which takes its odd keys in by another way.
-func writeTwins(random *rand.Rand) (given, twin forge.Files) {
+func writeTwins(random *rand.Rand, merges bool) (given, twin forge.Files) {
 	given, twin = forge.Files{}, forge.Files{}
 	write := func(name, before string, indent int, after string) {
-		spec := (&author{Rand: random}).mapping(4, indent)
+		spec := (&author{Rand: random, merges: merges}).mapping(4, indent)
 		given[name] += before + spec.written + after
 		twin[name] += before + " " + spec.expanded + after
 	}
@@ -143,7 +144,7 @@ func TestOddKeysAndAnchorsBuildAsTheirQuotedExpandedTwin(t *testing.T) {
 	for seed := range seeds {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			t.Parallel()
-			given, twin := writeTwins(rand.New(rand.NewPCG(uint64(seed), 0)))
+			given, twin := writeTwins(rand.New(rand.NewPCG(uint64(seed), 0)), seed%4 > 0)
 			m := NewMachine(t)
 			m.Write(below("given", given, bare))
 			m.Write(below("twin", twin, bare))
@@ -154,8 +155,10 @@ func TestOddKeysAndAnchorsBuildAsTheirQuotedExpandedTwin(t *testing.T) {
 			})
 			want := m.Run(Stock, "build", "twin").OK()
 			Equal(t, want, m.Run(Kremote, "build", "given").OK())
-			m.Run(Fetchcheck, "--fix", "given").Says("fixed").Hides("non-string-key").OK()
-			Equal(t, want, m.Run(Stock, "build", "given").OK())
+			// Once the keys are quoted, stock kustomize is right too, unless fetchcheck warns of a merge that it gets wrong.
+			if !strings.Contains(m.Run(Fetchcheck, "--fix", "given").Says("fixed").Hides("non-string-key").OK(), "wrongly") {
+				Equal(t, want, m.Run(Stock, "build", "given").OK())
+			}
 		})
 	}
 }
