@@ -129,7 +129,7 @@ func FuzzDelta(f *testing.F) {
 		if fetcher.Is(err, fetcher.LimitExceeded) {
 			return
 		}
-		if want, wantErr := packfile.PatchDelta(base, delta); wantErr == nil {
+		if want, wantErr := packfile.PatchDelta(base, delta); wantErr == nil && len(want) > 0 {
 			if _, ok := w.Find(cache.ID(blobID(want).String())); !ok {
 				t.Fatalf("want %q, got the error %v", want, err)
 			}

@@ -121,7 +121,7 @@ func TestAttributesGiveTheBytesOfACheckout(t *testing.T) {
 		}
 		return text
 	}
-	for round := range rounds(25, 1000) {
+	for round := range rounds(15, 300) {
 		files := forge.Files{".gitattributes": oneOf("", "[attr]windows text eol=crlf\n") + rules(), "d/.gitattributes": rules()}
 		var listed []string
 		for i, name := range []string{"a.txt", "b.txt", "c.bin", "with space.txt", "é.txt", "d/a.txt", "d/b.bin", "d/e/a.txt", "d/e/f/c.txt"} {

@@ -109,6 +109,23 @@ func TestHelperHearsTheVerdict(t *testing.T) {
 	heard("get\nerase\n")
 }
 
+func TestHelperThatGivesABearerToken(t *testing.T) {
+	s := newScene(t, forge.Options{})
+	if s.Exec(s.Command("git", "credential", "capability")).Code != 0 {
+		t.Skip("git is older than 2.46")
+	}
+	s.forge.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Header.Get("Authorization") != "Bearer "+token {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+	helper := s.script("helper", "echo 'capability[]=authtype'; echo authtype=Bearer; echo credential="+token)
+	s.use(s.entry()).config("credential.helper", helper).SameAsStock()
+}
+
 func TestPublicRepositoryGetsNoCredential(t *testing.T) {
 	s := newScene(t, forge.Options{})
 	s.use(s.entry()).askpass(login).netrc(login).builds("content")

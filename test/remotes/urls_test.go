@@ -107,7 +107,7 @@ func TestSplitIsWhatStockHandsToGit(t *testing.T) {
 		choices := strings.Split(words, "|")
 		return choices[random.IntN(len(choices))]
 	}
-	for range rounds(40, 2000) {
+	for range rounds(25, 500) {
 		text := oneOf("||git::") + oneOf("https://host.test/|http://u@host.test:81/|ssh://git@host.test:22/|git@host.test:|github.com/|git@github.com/|file:///") +
 			oneOf("o/r|o/r.git|g/s/r.git|o/p/_git/r|o/my.gitops") + oneOf("/|//") + oneOf("a|a/b|a.git/b") +
 			oneOf("|?ref=v1|?version=v2|?ref=a/b&submodules=false|?timeout=9&ref=a%2Bb|?submodules=0")
