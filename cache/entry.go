@@ -97,11 +97,27 @@ func (e *Entry) Find(id ID) (Object, bool) {
 	return object, ok && !object.bundle.damaged.Load()
 }
 
-// Refresh picks up the bundles that other processes have added.
+// Refresh picks up the bundles that other processes have added, and saves what is whole in a damaged
+// one: this process may have read that already, and so would not fetch it again for a later --offline.
 func (e *Entry) Refresh() {
 	e.mu.Lock()
-	defer e.mu.Unlock()
 	e.scan()
+	var stranded []Object
+	for id, object := range e.objects {
+		if object.bundle.damaged.Load() {
+			stranded = append(stranded, object)
+			delete(e.objects, id)
+		}
+	}
+	e.mu.Unlock()
+	w := e.store.NewWriter()
+	defer w.Close()
+	for _, object := range stranded {
+		if content, err := object.Open(); err == nil {
+			_, _ = w.Add(object.Type, object.Size, content)
+		}
+	}
+	e.Adopt(w, "")
 }
 
 // Bundles names the bundles that the entry has on disk.

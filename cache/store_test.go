@@ -2,6 +2,7 @@ package cache
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,6 +33,28 @@ func TestAnOpenEntryIsNotEvicted(t *testing.T) {
 	held.Close()
 	if removed := other.Prune(0, nil); len(removed) != 1 {
 		t.Errorf("removed %v", removed)
+	}
+}
+
+func TestWhatIsWholeInADamagedBundleIsKept(t *testing.T) {
+	dir, key := t.TempDir(), Key{GitKind, NewScope("test"), Sum(nil)}
+	s := Open(dir, NoLimit)
+	entry, w := s.Entry(key), s.NewWriter()
+	good, _ := w.Add(Raw, -1, strings.NewReader("good"))
+	bad, _ := w.Add(Raw, -1, strings.NewReader("flip"))
+	path := entry.Adopt(w, "origin")
+	content, _ := os.ReadFile(path)
+	if err := os.WriteFile(path, bytes.Replace(content, []byte("flip"), []byte("flop"), 1), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := bad.Bytes(); !errors.Is(err, ErrDamaged) {
+		t.Fatal("read with", err)
+	}
+	entry.Refresh()
+	later := Open(dir, NoLimit).Entry(key)
+	_, hasGood := later.Find(good.ID)
+	if _, hasBad := later.Find(bad.ID); hasBad || !hasGood {
+		t.Errorf("the damaged object is there: %v; the whole one: %v", hasBad, hasGood)
 	}
 }
 

@@ -46,22 +46,17 @@ func newPathCommand() *cobra.Command {
 // walkFlags are the flags of a command that follows a kustomization and does not render it.
 type walkFlags struct {
 	*cli.Options
-	restrictor string
+	restrictions types.LoadRestrictions
 }
 
 func (f *walkFlags) add(flags *pflag.FlagSet) {
 	f.Options = cli.NewOptions()
 	f.AddClientFlags(flags)
-	flags.StringVar(&f.restrictor, "load-restrictor", types.LoadRestrictionsRootOnly.String(),
-		"with "+types.LoadRestrictionsNone.String()+", a local kustomization may name files outside its folder")
+	cli.AddRestrictorFlag(flags, &f.restrictions)
 }
 
 // walk calls work in a session, which is over when it returns.
 func (f *walkFlags) walk(cmd *cobra.Command, target string, work func(*cli.Session, *walk.Walker) error) error {
-	anywhere := f.restrictor == types.LoadRestrictionsNone.String() || f.restrictor == "none"
-	if !anywhere && f.restrictor != types.LoadRestrictionsRootOnly.String() {
-		return cli.Misusef("--load-restrictor must be %s or %s", types.LoadRestrictionsRootOnly, types.LoadRestrictionsNone)
-	}
 	session, err := f.Open(cmd.Context())
 	if err != nil {
 		return err
@@ -69,7 +64,7 @@ func (f *walkFlags) walk(cmd *cobra.Command, target string, work func(*cli.Sessi
 	defer session.Close()
 	defer session.ReportUsage()
 	walker := session.NewWalker(target)
-	walker.LoadAnywhere = anywhere
+	walker.LoadAnywhere = f.restrictions == types.LoadRestrictionsNone
 	return work(session, walker)
 }
 
@@ -91,11 +86,8 @@ func (f *treeFlags) treeOptions(ctx context.Context, session *cli.Session, walke
 		session.Progress.Stop()
 		session.Notice(cause.Message + ", so the folder holds the rendered resources")
 		options := krusty.MakeDefaultOptions()
-		options.Reorder = krusty.ReorderOptionUnspecified
+		options.Reorder, options.LoadRestrictions = krusty.ReorderOptionUnspecified, f.restrictions
 		options.PluginConfig.HelmConfig = types.HelmConfig{Enabled: f.tree.Helm != "", Command: f.tree.Helm}
-		if walker.LoadAnywhere {
-			options.LoadRestrictions = types.LoadRestrictionsNone
-		}
 		result, err := (&build.Builder{Walker: walker}).Build(ctx, build.Request{Target: target, Options: options, Offline: f.tree.Offline})
 		if err != nil {
 			return nil, err

@@ -43,7 +43,9 @@ func filesByKind(t *testing.T, dir string) map[string][]string {
 
 func damagedCopy(t *testing.T, m *Machine, names []string, damage func([]byte) []byte) *Machine {
 	t.Helper()
-	dir := t.TempDir()
+	damaged := NewMachine(t)
+	damaged.Dir = m.Dir
+	dir := damaged.CacheDir
 	err := os.CopyFS(dir, os.DirFS(m.CacheDir))
 	for i := 0; i < len(names) && err == nil; i++ {
 		file := filepath.Join(dir, names[i])
@@ -57,7 +59,7 @@ func damagedCopy(t *testing.T, m *Machine, names []string, damage func([]byte) [
 	if err != nil {
 		t.Fatal(err)
 	}
-	return m.With("KUSTOMIZE_REMOTE_CACHE_DIR=" + dir)
+	return damaged
 }
 
 // The quick run damages all files of a kind at once. The long one also damages each by itself, five times over.
