@@ -24,7 +24,7 @@ type inquiry struct {
 }
 
 // objectID matches kustomize's Kind.version.group/name.namespace.
-const objectID = `"?(\w+)\.[^/ ]*/([^ "]+)\.[^ ".]+`
+const objectID = `"?([^. "]+)\.[^/ ]*/([^ "]+)\.[^ ".]+`
 
 func (r *renderer) blame(found *finding.Finding, message string) {
 	q := inquiry{r, found, r.failedFolder(message)}

@@ -30,6 +30,7 @@ const (
 	OutsideRoot          fetcher.Code = "outside-root"
 	Cycle                fetcher.Code = "cycle"
 	BuildFailed          fetcher.Code = "build-failed"
+	EnvValue             fetcher.Code = "env-value"
 	NotPortable          fetcher.Code = "not-portable"
 	Unpinned             fetcher.Code = "unpinned"
 	PinMoved             fetcher.Code = "pin-moved"

@@ -1,14 +1,11 @@
 package walk
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	yaml "go.yaml.in/yaml/v3"
 	"golang.org/x/sync/errgroup"
@@ -102,6 +99,8 @@ func (g *Graph) check(entry *Entry, holder *File, via []finding.Position, depth 
 	}
 	switch {
 	case len(found) > 0:
+	case role == Env && depth == Everything:
+		found = envSurprises(file)
 	case document != nil:
 		found = slices.Clone(document.Report.Findings)
 		for i := range found {
@@ -212,47 +211,6 @@ func (d *Document) keys(text []byte) []yamlfix.Key {
 		}
 	}
 	return keys
-}
-
-// checkContent catches a file that is not what its name promises.
-func checkContent(file *File, role Role) finding.List {
-	blocking := func(line int, err error) finding.List {
-		found := finding.Of(err)
-		found.Line, found.Column, found.Blocks = line, 1, true
-		return finding.List{found}
-	}
-	text := file.Content
-	if role != Data || len(text) < 4096 {
-		text = file.Text()
-	}
-	if _, isPointer := fetcher.ParsePointer(text); isPointer {
-		return blocking(1, fetcher.Faultf(fetcher.LFSPointer, "Run git lfs pull. In CI, check out with LFS on.",
-			"the file is a Git LFS pointer, not the content that it stands for"))
-	}
-	if role == Data {
-		return nil
-	}
-	if title, isPage := fetcher.PageTitle(text); isPage {
-		return blocking(1, fetcher.PageFault(title, "Download the raw file, not the page that shows it."))
-	}
-	if role != Env {
-		return nil
-	}
-	if yamlfix.NeedsNormalizing(file.Content) {
-		return blocking(1, fetcher.Faultf(finding.Encoding, "Save it as UTF-8 with LF or CRLF line ends.",
-			"the env file is UTF-16 or has bare CR line ends, which kustomize misreads"))
-	}
-	number := 0
-	for line := range bytes.Lines(file.Content) {
-		switch number++; {
-		case len(bytes.TrimSuffix(line, []byte("\n"))) >= bufio.MaxScanTokenSize:
-			return blocking(number, fetcher.Faultf(fetcher.LimitExceeded, "Put the value in a file of its own, under files.",
-				"kustomize silently stops reading an env file at a line of 64 KiB"))
-		case !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0:
-			return blocking(number, fetcher.Faultf(finding.Encoding, "Save it as UTF-8.", "the line is not valid UTF-8"))
-		}
-	}
-	return nil
 }
 
 func (g *Graph) cycles() finding.List {

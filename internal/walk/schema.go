@@ -22,7 +22,9 @@ func checkFields(file *File, document *Document) finding.List {
 	}
 	found := finding.Of(fetcher.Faultf(finding.InvalidKustomization, "Compare it with kustomize's reference for the field.", "%s", plainWords(err)))
 	found.Line, found.Column = 1, 1
-	if len(document.Nodes) > 0 {
+	if strings.Contains(err.Error(), "is empty") {
+		found.Fix = "List what to build under resources, or write resources: []."
+	} else if len(document.Nodes) > 0 {
 		if node := culprit(yamlfix.Expand(document.Nodes[0]), err); node != nil {
 			found.Line, found.Column = node.Line, node.Column
 		}
@@ -44,9 +46,6 @@ func decodeKustomization(text []byte) error {
 
 // culprit narrows the document down, in place, to the innermost field or item that alone gives the same error.
 func culprit(root *yaml.Node, want error) (found *yaml.Node) {
-	if strings.Contains(want.Error(), "is empty") {
-		return nil
-	}
 	failsAlike := func() bool {
 		text, _ := yamlfix.Encode([]*yaml.Node{root})
 		err := decodeKustomization(text)

@@ -59,8 +59,10 @@ func (in *inspector) reportSyntax(err error, afterDocument bool) {
 		fix = "Resolve the merge conflict."
 	case bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t")):
 		fix = "Indent with spaces, not tabs."
-	case bytes.Contains(text, []byte("\u00a0")):
-		fix = "Replace the no-break spaces on this line, which come with text from a web page, by plain ones."
+	case bytes.HasPrefix(text, []byte("```")):
+		fix = "Delete the Markdown fence."
+	case bytes.Contains(in.chunk[chunk.start(line-1):chunk.start(line+1)], []byte("\u00a0")):
+		fix = "Replace the no-break spaces on this line or the one before, which come with text from a web page, by plain ones."
 	case strings.Contains(message, "control characters"):
 		fix = "Delete the invisible character on this line."
 	}

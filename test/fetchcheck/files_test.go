@@ -189,3 +189,14 @@ func TestFixLeavesAloneWhatIsNotItsToChange(t *testing.T) {
 	}
 	m.Run(Fetchcheck, "--strict", "remote").Fails("9000: web")
 }
+
+func TestEnvValuesThatKeepMoreThanPeopleExpect(t *testing.T) {
+	t.Parallel()
+	m := NewMachine(t)
+	m.Write(forge.Files{
+		"kustomization.yaml": "secretGenerator: [{name: s, envs: [e.env]}]\n",
+		"e.env":              "# A='a' \r\nB=hunter2#b\r\nC=\"hunter2\"\r\nD=hunter2 # why\r\nE=hunter2 \r\n",
+	})
+	m.SameAsStock(".")
+	m.Run(Fetchcheck, ".").Says("e.env:3:1: warning [env-value]", "e.env:4:1", "e.env:5:1", "3 warnings").Hides("hunter2").OK()
+}
