@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"crypto/subtle"
-	"encoding/base64"
 	"net/http"
 	"net/url"
 	"strings"
@@ -87,17 +86,4 @@ func (s *Server) providerFor(who caller, subject urlparse.URL, anonymousFirst bo
 		}
 		return []auth.Finder{auth.Given(own)}
 	}
-}
-
-// scrub removes the caller's credential from a text in which an origin may have repeated it.
-func (c caller) scrub(text string) string {
-	secret := c.credential[strings.LastIndex(c.credential, " ")+1:]
-	login, _ := base64.StdEncoding.DecodeString(secret)
-	_, password, _ := strings.Cut(string(login), ":")
-	for _, spelling := range []string{secret, password} {
-		if len(spelling) >= 6 { // A shorter one would match ordinary words.
-			text = strings.ReplaceAll(text, spelling, "REDACTED")
-		}
-	}
-	return text
 }

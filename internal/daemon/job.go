@@ -62,10 +62,8 @@ func (j job[T]) do(s *Server, runs *merger[answer[T]], w http.ResponseWriter, r 
 	defer part.leave()
 	event := event{endpoint: r.URL.Path, subject: j.subject, anonymous: j.who == caller{} && !j.subject.Repo.HasSecret(), usage: part.result.usage}
 	if err := part.result.err; err != nil {
-		fault := *faultOf(err)
-		fault.Cause = j.who.scrub(fault.Cause)
-		event.fault, event.outcome = &fault, failed
-		if fault.WantsCredential && j.who.credential == "" {
+		event.fault, event.outcome = faultOf(err), failed
+		if event.fault.WantsCredential && j.who.credential == "" {
 			event.outcome = challenged
 		}
 	} else {

@@ -141,6 +141,9 @@ func (s *Server) bind(on Listeners) ([]*port, error) {
 			if p.serves, p.Handler = "api", s.Handler(address.Reach); address.Reach != Socket {
 				p.TLSConfig = on.TLS.Clone()
 			}
+			if address.Reach == Network && on.TLS == nil {
+				s.config.Log.Warn("without TLS here or in front, the token can be overheard, and clients fetch private remotes themselves")
+			}
 		}
 		ports = append(ports, p)
 	}

@@ -105,3 +105,24 @@ func TestWhatOnlyTheClientCanFetchNeedsNoNotice(t *testing.T) {
 		Equal(t, "", m.With(required).SameAsStock("file://"+repo.Dir+"//base?ref=main").Stderr)
 	}
 }
+
+func TestAnOriginThatTurnsAwayOnlyTheDaemonCostsNothing(t *testing.T) {
+	t.Parallel()
+	f := NewForge(t, forge.Options{})
+	repo := f.Repo("a/app")
+	repo.Commit(base(secret))
+	repo.Restrict(teamA)
+	// The daemon's way to the origin is through a gate that lets nobody in, and repeats what it is told.
+	gate := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, password, _ := r.BasicAuth()
+		w.Header().Set("WWW-Authenticate", `Basic realm="gate"`)
+		forge.Page(w, http.StatusUnauthorized, "No entry for "+password)
+	}))
+	d := NewMachine(t).With("http_proxy=" + gate).StartDaemon()
+	m, stored := NewMachine(t, f), strings.Replace(f.URL, "://", "://"+teamA+"@", 1)+"\n"
+	m.Write(forge.Files{"stored": stored})
+	m = m.With(d.Env(), "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=credential.helper", "GIT_CONFIG_VALUE_0=store --file="+m.Dir+"/stored")
+	m.Run(Kremote, "build", repo.URL()+"//base?ref=main").Says(secret).OK()
+	d.Stop()
+	reply{body: d.Log()}.is(t, 0, "No entry for REDACTED").lacks(t, "password-of")
+}

@@ -90,6 +90,9 @@ func TestAnEmptyRunnerCausesNoPackAndTakesTwoRoundTrips(t *testing.T) {
 		if requests, trips := build(empty); trips != 2 || len(requests) != checks || count(requests, "ls-refs") != checks {
 			t.Errorf("login %q: an empty runner made %v requests to the daemon, and these at the origin: %v", login, trips, requests)
 		}
+		if requests, trips := build(runner(t, f, url+"//overlays/a?ref="+repo.Git("rev-parse", "v1"))); trips != 2 || login == "" && len(requests) > 0 {
+			t.Errorf("login %q: a pinned, empty runner made %v requests to the daemon, and these at the origin: %v", login, trips, requests)
+		}
 		if requests, trips := build(empty); trips != 1 || len(requests) != 1 {
 			t.Errorf("login %q: an unchanged build made %v requests to the daemon, and these at the origin: %v", login, trips, requests)
 		}

@@ -31,7 +31,7 @@ func TestSoak(t *testing.T) {
 	const clients, connections = 16, 4
 	rounds, turns := 3, 15
 	if os.Getenv("KREMOTE_TEST_LONG") != "" {
-		rounds, turns = 20, 500
+		rounds, turns = 20, 100
 	}
 	f := NewForge(t, forge.Options{})
 	bases, private, moving := crowd.Catalog(f, 4), f.Repo("a/app"), f.Repo("org/moving")

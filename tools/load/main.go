@@ -58,12 +58,12 @@ func run(t testing.TB) { //nolint:thelper // It is the script.
 	b.measure("Empty runner, cold daemon", func() crowd.Result {
 		return crowd.AtOnce(len(bases), func(i int) error { return bases[i].Read(ctx, crowd.Fetcher("", connections[i%*clients])) })
 	})
-	b.measure("Empty runner, warm daemon", func() crowd.Result {
+	runner := b.measure("Empty runner, warm daemon", func() crowd.Result {
 		return crowd.For(ctx, *long, *clients, func(client, turn int) error {
 			return pick(client, turn).Read(ctx, crowd.Fetcher("", connections[client]))
 		})
 	})
-	b.measure("Unchanged tag", func() crowd.Result {
+	tag := b.measure("Unchanged tag", func() crowd.Result {
 		return crowd.For(ctx, *short, *clients, func(client, turn int) error {
 			base := pick(client, turn)
 			commit, _, err := connections[client].Git(ctx, direct.GitRequest{Repo: urlparse.URL(base.Repo.URL()), Ref: "v1"}, "", nil)
@@ -79,6 +79,17 @@ func run(t testing.TB) { //nolint:thelper // It is the script.
 	})
 	fmt.Printf("\nThe cache holds %s.\n", humanize.Bytes(uint64(b.daemon.Metrics()["kremote_cache_bytes"])))
 	b.daemon.Stop()
+
+	fmt.Println("\n| Fleet | A second | Daemon cores | Origin requests a second |")
+	fmt.Println("|---|---|---|---|")
+	size("10,000 apps of 3 tags, each rebuilt every 3 minutes", 10_000*3/180.0, tag)
+	size("1,000 empty runners of 10 repositories, each starting every minute", 1000*10/60.0, runner)
+	size("The same 1,000, all within 10 seconds", 1000*10/10.0, runner)
+}
+
+// size takes the worst case, in which no two requests share a ref check.
+func size(fleet string, perSecond float64, unshared time.Duration) {
+	fmt.Printf("| %s | %.0f | %.2f | at most %.0f |\n", fleet, perSecond, perSecond*unshared.Seconds(), perSecond)
 }
 
 func check(base crowd.Base, commit string, err error) error {
@@ -88,7 +99,9 @@ func check(base crowd.Base, commit string, err error) error {
 	return err
 }
 
-func (b bench) measure(name string, load func() crowd.Result) {
+// measure prints a load's row. It returns the daemon's CPU time for each request to the origin,
+// which is no less than one step would cost if it shared nothing.
+func (b bench) measure(name string, load func() crowd.Result) (unshared time.Duration) {
 	b.origin.TakeRequests()
 	before := b.processorTime()
 	result := load()
@@ -104,6 +117,7 @@ func (b bench) measure(name string, load func() crowd.Result) {
 	if result.Failed > 0 {
 		b.t.Errorf("%s: %v", name, result.FirstError)
 	}
+	return spent / time.Duration(max(len(requests), 1))
 }
 
 // fieldsAfter reads the daemon's figures that follow a marker in one of Linux's files about it.

@@ -187,6 +187,8 @@ func (c *Client) faultOf(response *http.Response) error {
 	if fault.Code == fetcher.ProxyUnavailable {
 		return c.unavailable(fault.Fix, "refused the request: %s", fault.Cause)
 	}
+	// The origin may have refused the daemon's address. Only our own try may make a helper erase a credential.
+	fault.BadCredential = false
 	return fault
 }
 
