@@ -158,7 +158,7 @@ func (b *Bucket) adopt(ctx context.Context, name string, w *cache.Writer, entry 
 	if err != nil {
 		return err
 	}
-	defer object.Close()
+	defer func() { _ = object.Close() }()
 	switch err := w.Decode(fetcher.Capped(object, b.limits.UnpackedSize, b.limits.UnpacksTooLarge())); {
 	case err == nil:
 		b.reads.Add(1)

@@ -48,9 +48,9 @@ func (e *exposition) family(name, help string, samples map[string]float64) {
 	if strings.HasSuffix(name, "_total") {
 		kind = "counter"
 	}
-	fmt.Fprintf(e, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, kind)
+	fmt.Fprintf(&e.Builder, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, kind)
 	for _, labels := range slices.Sorted(maps.Keys(samples)) {
-		fmt.Fprintf(e, "%s%s %s\n", name, labels, strconv.FormatFloat(samples[labels], 'f', -1, 64))
+		fmt.Fprintf(&e.Builder, "%s%s %s\n", name, labels, strconv.FormatFloat(samples[labels], 'f', -1, 64))
 	}
 }
 
@@ -59,11 +59,11 @@ func single[N int | int64 | uint64 | float64](value N) map[string]float64 {
 }
 
 func (e *exposition) histogram(name, help string, h histogram) {
-	fmt.Fprintf(e, "# HELP %s %s\n# TYPE %s histogram\n", name, help, name)
+	fmt.Fprintf(&e.Builder, "# HELP %s %s\n# TYPE %s histogram\n", name, help, name)
 	for i, bound := range durationBounds {
-		fmt.Fprintf(e, "%s_bucket{le=\"%g\"} %d\n", name, bound, h.atMost[i])
+		fmt.Fprintf(&e.Builder, "%s_bucket{le=\"%g\"} %d\n", name, bound, h.atMost[i])
 	}
-	fmt.Fprintf(e, "%[1]s_bucket{le=\"+Inf\"} %[2]d\n%[1]s_sum %[3]g\n%[1]s_count %[2]d\n", name, h.count, h.sum)
+	fmt.Fprintf(&e.Builder, "%[1]s_bucket{le=\"+Inf\"} %[2]d\n%[1]s_sum %[3]g\n%[1]s_count %[2]d\n", name, h.count, h.sum)
 }
 
 func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request) {

@@ -151,7 +151,7 @@ func faultOf(err error) *fetcher.Fault {
 	if list, ok := errors.AsType[finding.List](err); ok {
 		first := list[0]
 		if first.File != "" {
-			first.Message = first.Position.String() + ": " + first.Message
+			first.Message = first.String() + ": " + first.Message
 		}
 		return &fetcher.Fault{Code: first.Code, Cause: first.Message, Fix: first.Fix}
 	}

@@ -259,24 +259,23 @@ func redirect(f *forge.Forge, from, to string) {
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	sources := map[string]func(m *Machine, t *testing.T) *direct.Fetcher{
-		"direct": func(m *Machine, _ *testing.T) *direct.Fetcher { return crowd.Fetcher(m.CacheDir, nil) },
-		"daemon": func(m *Machine, t *testing.T) *direct.Fetcher {
-			return crowd.Fetcher(t.TempDir(), crowd.Client(t, m.StartDaemon().URL, ""))
-		},
-		"daemon with the same cache folder": func(m *Machine, t *testing.T) *direct.Fetcher {
-			return crowd.Fetcher(m.CacheDir, crowd.Client(t, m.StartDaemon().URL, ""))
-		},
-		"daemon and no disk": func(m *Machine, t *testing.T) *direct.Fetcher {
-			return crowd.Fetcher("", crowd.Client(t, m.StartDaemon().URL, ""))
-		},
-	}
-	for kind, source := range sources {
+	for kind, source := range map[string]struct{ daemon, sharedFolder, noDisk bool }{
+		"direct": {}, "daemon": {daemon: true}, "daemon with the same cache folder": {daemon: true, sharedFolder: true}, "daemon and no disk": {daemon: true, noDisk: true},
+	} {
 		for name, check := range conformance {
 			t.Run(kind+"/"+name, func(t *testing.T) {
 				t.Parallel()
-				f := NewForge(t, forge.Options{})
-				check(user{T: t, fetcher: source(NewMachine(t, f), t)}, f)
+				f, host, cacheDir := NewForge(t, forge.Options{}), NewMachine(t), t.TempDir()
+				var relay direct.Relay
+				if source.daemon {
+					relay = crowd.Client(t, host.StartDaemon().URL, "")
+				}
+				if source.sharedFolder {
+					cacheDir = host.CacheDir
+				} else if source.noDisk {
+					cacheDir = ""
+				}
+				check(user{T: t, fetcher: crowd.Fetcher(cacheDir, relay)}, f)
 			})
 		}
 	}

@@ -5,11 +5,12 @@ package daemon_test
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io"
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -38,37 +39,22 @@ func startSeaweed(t *testing.T) *seaweed {
 		"server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-dir=" + t.TempDir(), "-master.telemetry=false", "-s3.port.iceberg=0",
 		"-master.volumeSizeLimitMB=64", "-volume.max=32", "-filer.localSocket=" + sockets + "/filer", "-s3.localSocket=" + sockets + "/s3",
 	}
-	var held []net.Listener
+	var addresses []string
 	for _, flag := range []string{"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"} {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
+		address := FreeAddress(t)
+		for slices.Contains(addresses, address) {
+			address = FreeAddress(t)
 		}
-		held, args = append(held, listener), append(args, fmt.Sprintf("-%s=%d", flag, listener.Addr().(*net.TCPAddr).Port))
+		_, port, _ := net.SplitHostPort(address)
+		addresses, args = append(addresses, address), append(args, "-"+flag+"="+port)
+		if name, isRPC := strings.CutSuffix(flag, ".port.grpc"); isRPC { // It has no flag for where these go.
+			t.Cleanup(func() { _ = os.Remove("/tmp/seaweedfs-" + name + "-grpc-" + port + ".sock") })
+		}
 	}
-	endpoint := held[0].Addr().String()
+	endpoint := addresses[0]
 	s := &seaweed{t: t, env: []string{"AWS_ACCESS_KEY_ID=" + key, "AWS_SECRET_ACCESS_KEY=" + secretKey, "AWS_ENDPOINT_URL=http://" + endpoint}}
-	var output bytes.Buffer
 	cmd := NewMachine(t).With(s.env...).Command(weed, args...)
-	cmd.Stdout, cmd.Stderr = &output, &output
-	for _, listener := range held {
-		_ = listener.Close()
-	}
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	ready := false
-	t.Cleanup(func() {
-		if _ = cmd.Wait(); !ready {
-			t.Log(&output)
-		}
-		for _, listener := range held { // It has no flag for where these go.
-			left, _ := filepath.Glob(fmt.Sprintf("/tmp/seaweedfs-*-grpc-%d.sock", listener.Addr().(*net.TCPAddr).Port))
-			for _, socket := range left {
-				_ = os.Remove(socket)
-			}
-		}
-	})
+	StartServer(t, cmd, endpoint)
 	s.process = cmd.Process
 	s.client, _ = minio.New(endpoint, &minio.Options{Creds: credentials.NewStaticV4(key, secretKey, ""), MaxRetries: 1})
 	// It takes a first object, and then stalls for 15 s while it waits to add volumes.
@@ -81,8 +67,7 @@ func startSeaweed(t *testing.T) *seaweed {
 		if taken++; err != nil {
 			taken = 0
 		}
-		ready = taken == 10
-		return ready
+		return taken == 10
 	})
 	return s
 }

@@ -96,11 +96,14 @@ func (c *Client) ReportApp(ctx context.Context, report argocd.Report) error {
 	return c.post(ctx, AppsPath, report, "", nil)
 }
 
-func decodeInto[T any](value *T) func(*http.Response) error {
+// reader takes a successful answer. Its body is closed afterwards.
+type reader func(*http.Response) error
+
+func decodeInto[T any](value *T) reader {
 	return func(response *http.Response) error { return json.NewDecoder(response.Body).Decode(value) }
 }
 
-func (c *Client) post(ctx context.Context, path string, request any, credential string, read func(*http.Response) error) error {
+func (c *Client) post(ctx context.Context, path string, request any, credential string, read reader) error {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return err
@@ -109,7 +112,7 @@ func (c *Client) post(ctx context.Context, path string, request any, credential 
 }
 
 // exchange gives the origin's fault as the daemon saw it. Whatever else goes wrong is a ProxyUnavailable.
-func (c *Client) exchange(ctx context.Context, method, path string, body []byte, credential string, read func(*http.Response) error) error {
+func (c *Client) exchange(ctx context.Context, method, path string, body []byte, credential string, read reader) error {
 	watched, abandon := context.WithCancel(ctx)
 	defer abandon()
 	if !c.options.Patient {
@@ -143,7 +146,7 @@ func (c *Client) watch(ctx context.Context, abandon func()) {
 	}
 }
 
-func (c *Client) send(ctx context.Context, method, path string, body []byte, credential string, read func(*http.Response) error) error {
+func (c *Client) send(ctx context.Context, method, path string, body []byte, credential string, read reader) error {
 	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
 	if err != nil {
 		return err
@@ -156,7 +159,8 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte, cre
 	if credential != "" {
 		request.Header.Set(CredentialHeader, credential)
 	}
-	response, err := c.transport.RoundTrip(request) // No redirect is followed: it would take the credential along.
+	// No redirect is followed: it would take the credential along.
+	response, err := c.transport.RoundTrip(request) //nolint:bodyclose // Finish closes it.
 	if err != nil {
 		return err
 	}
