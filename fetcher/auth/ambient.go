@@ -60,7 +60,7 @@ func fromGit(ctx context.Context, env child.Env, target urlparse.URL, purpose Pu
 		credential.Source = "git's credential helper or GIT_ASKPASS"
 	}
 	remote := "remote.origin.url=" + target.String() // Lets includeIf "hasconfig:..." apply.
-	question := "capability[]=authtype\nurl=" + string(target) + "\n\n"
+	question := "url=" + string(target) + "\ncapability[]=authtype\n\n" // url resets all that comes before it.
 	answer, err := env.Git(ctx, strings.NewReader(question), "-c", remote, "credential", "fill")
 	fields := map[string]string{}
 	for line := range strings.Lines(string(answer)) {

@@ -56,11 +56,13 @@ func (t *Tree) resolvePointer(ctx context.Context, name string, pointer fetcher.
 	return content, within(err, name+" is a Git LFS pointer")
 }
 
+// spelled states each attribute that bears on a checkout. Macros are left out, since git would apply them again.
 func (a attributes) spelled() []string {
 	var words []string
-	for name, value := range a {
-		switch value {
+	for _, name := range []string{"text", "crlf", "eol", "ident", "filter", "working-tree-encoding"} {
+		switch value := a[name]; value {
 		case "":
+			words = append(words, "!"+name)
 		case set:
 			words = append(words, name)
 		case unset:
