@@ -28,7 +28,9 @@ func parseDownload(text string) (Remote, error) {
 	remote := Remote{Kind: File, Repo: URL(text), Stock: true}
 	pairs := strings.Split(parts.Query, "&")
 	// Without "type:", the parameter is the server's own.
-	isChecksum := func(pair string) bool { return strings.HasPrefix(pair, "checksum=") && strings.Contains(unescape(pair), ":") }
+	isChecksum := func(pair string) bool {
+		return strings.HasPrefix(pair, "checksum=") && strings.Contains(unescape(pair), ":")
+	}
 	if i := slices.IndexFunc(pairs, isChecksum); i >= 0 {
 		remote.Checksum = strings.ToLower(unescape(strings.TrimPrefix(pairs[i], "checksum=")))
 		kind, sum, _ := strings.Cut(remote.Checksum, ":")

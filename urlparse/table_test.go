@@ -28,11 +28,11 @@ type row struct {
 	asks         bool
 }
 
-func readTable(t testing.TB) (rows []row) {
-	t.Helper()
+func readTable(tb testing.TB) (rows []row) {
+	tb.Helper()
 	table, err := os.ReadFile("testdata/urls.tsv")
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	for line := range strings.Lines(string(table)) {
 		if cells := append(strings.Split(strings.TrimSuffix(line, "\n"), "\t"), ""); len(cells) > 6 && cells[0] != "input" {

@@ -60,7 +60,7 @@ func (t *Tree) decompress(content *io.SectionReader, format string) (*io.Section
 		return nil, noRoom(err)
 	}
 	defer hold.Close()
-	defer os.RemoveAll(hold.Path())
+	defer func() { _ = os.RemoveAll(hold.Path()) }()
 	packed, plain := filepath.Join(hold.Path(), "packed"), filepath.Join(hold.Path(), "plain")
 	source, err := os.Create(packed)
 	if err != nil {

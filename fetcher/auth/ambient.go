@@ -59,7 +59,7 @@ func fromGit(ctx context.Context, env child.Env, target urlparse.URL, purpose Pu
 	} else if env.Get("GIT_ASKPASS") != "" {
 		credential.Source = "git's credential helper or GIT_ASKPASS"
 	}
-	remote := "remote.origin.url=" + target.String() // Lets includeIf "hasconfig:..." apply.
+	remote := "remote.origin.url=" + target.String()                    // Lets includeIf "hasconfig:..." apply.
 	question := "url=" + string(target) + "\ncapability[]=authtype\n\n" // url resets all that comes before it.
 	answer, err := env.Git(ctx, strings.NewReader(question), "-c", remote, "credential", "fill")
 	fields := map[string]string{}

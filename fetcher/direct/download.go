@@ -156,7 +156,8 @@ func (d *downloader) ask(ctx context.Context) (ref cache.Ref, err error) {
 		}
 	}
 	if d.Relay != nil && (d.Relay.Confidential() || !d.target.HasSecret()) {
-		if settled, err := d.viaRelay(ctx, through(d.getRelayed)); settled {
+		// A site may show the daemon its sign-in page, and yet let this machine in.
+		if settled, err := d.viaRelay(ctx, through(d.getRelayed)); settled && (err != nil || d.RequireRelay || !d.asksForSignIn(ref)) {
 			return ref, err
 		}
 	}

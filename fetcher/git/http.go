@@ -133,7 +133,7 @@ func (h *httpRepository) discover(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		defer httpx.Finish(response)
+		defer response.Body.Close()
 		if base, isRepo := strings.CutSuffix(string(httpx.FinalURL(response)), "/info/refs"); isRepo {
 			if next.base = urlparse.URL(base); !httpx.SameHost(next.client.Home, next.base) {
 				return errMoved
@@ -142,7 +142,9 @@ func (h *httpRepository) discover(ctx context.Context) error {
 		if err := checkResponse(response, "application/x-git-upload-pack-advertisement"); err != nil {
 			return err
 		}
-		h.greeting, err = readGreeting(newPacketReader(response.Body), h.limits)
+		if h.greeting, err = readGreeting(newPacketReader(response.Body), h.limits); err == nil {
+			httpx.Finish(response)
+		}
 		return err
 	}
 	err := next.keyring.Try(ctx, attempt)

@@ -71,7 +71,7 @@ func Locate(ctx context.Context, client httpx.Client, pointer fetcher.Pointer) (
 	if err != nil {
 		return Action{}, err
 	}
-	defer httpx.Finish(response)
+	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		fault := httpx.StatusFault(response)
 		// The API lets a server hide a private repository behind 403 or 404.
@@ -81,6 +81,7 @@ func Locate(ctx context.Context, client httpx.Client, pointer fetcher.Pointer) (
 		}
 		return Action{}, fault
 	}
+	defer httpx.Finish(response)
 	return ReadBatch(io.LimitReader(response.Body, 1<<20), pointer)
 }
 
@@ -138,7 +139,7 @@ func Download(ctx context.Context, client httpx.Client, action Action, pointer f
 	if err != nil {
 		return err
 	}
-	defer httpx.Finish(response)
+	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		fault := httpx.StatusFault(response)
 		// What was refused may be the action's own token, which says nothing of the user's credential.
@@ -148,6 +149,7 @@ func Download(ctx context.Context, client httpx.Client, action Action, pointer f
 		}
 		return fault
 	}
+	defer httpx.Finish(response)
 	return Store(response.Body, pointer, w)
 }
 

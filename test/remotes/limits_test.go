@@ -3,6 +3,7 @@ package remotes_test
 import (
 	"compress/gzip"
 	"fmt"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -20,10 +21,28 @@ func TestLimitsNameTheirFlag(t *testing.T) {
 			s := way.scene(t)
 			s.repo.Commit(forge.Files{"base/app.yaml": ConfigMap("app", "content") + "# " + noise(1, 200<<10)})
 			s.use(s.url + "//base")
-			for _, flag := range []string{"--max-file-size=100KB", "--max-pack-size=50KB", "--max-unpacked-size=100KB", "--max-files=2"} {
-				s.cold().build(flag).Fails("[limit-exceeded]", flag[:strings.Index(flag, "=")])
+			for flag, value := range map[string]string{"--max-file-size": "100KB", "--max-pack-size": "50KB", "--max-unpacked-size": "100KB", "--max-files": "2"} {
+				s.cold().build(flag, value).Fails("[limit-exceeded]", flag)
 			}
 			s.builds("content")
+		})
+	}
+}
+
+func TestPackIsCutOffWhileItArrives(t *testing.T) {
+	for _, name := range []string{"filters off", "through git"} {
+		t.Run(name, func(t *testing.T) {
+			s := everyWay[name].scene(t)
+			s.repo.Commit(forge.Files{"big": noise(1, 2<<20)})
+			s.tamper(math.MaxInt64, func(w http.ResponseWriter, r *http.Request, body []byte) {
+				if len(body) < 1<<10 { // git first asks where the history is cut.
+					_, _ = w.Write(body)
+					return
+				}
+				sendHalf(w, body)
+				<-r.Context().Done()
+			})
+			s.use(s.entry()).build("--max-pack-size=100KB").Fails("[limit-exceeded]", "--max-pack-size")
 		})
 	}
 }
