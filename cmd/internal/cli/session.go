@@ -49,7 +49,7 @@ func (o *Options) Open(ctx context.Context) (*Session, error) {
 	if o.Timeout <= 0 {
 		return nil, Misusef("--timeout must be longer than zero")
 	}
-	env := child.Snapshot()
+	env := child.Snapshot().Without(Variable("token"), Variable("token-file"))
 	f := o.NewFetcher(ctx, env)
 	if err := o.Proxy.connect(f); err != nil {
 		return nil, err
