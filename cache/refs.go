@@ -106,12 +106,12 @@ func (s *Store) refsIn(name shard, prefix string) map[RefKey]Ref {
 	return found
 }
 
-// RefNames lists, for each entry, the refs last seen to point at it.
+// RefNames lists, for each entry, the refs last seen to point at it. A name that git does not allow is a record of our own.
 func (s *Store) RefNames() map[Key][]string {
 	names := map[Key][]string{}
 	for _, name := range refShards() {
 		for key, ref := range s.refsIn(name, "") {
-			if key.Name != "" && !strings.HasPrefix(key.Name, newestPrefix) {
+			if key.Name != "" && !strings.ContainsAny(key.Name, "^:") {
 				names[ref.Entry] = append(names[ref.Entry], key.Name)
 			}
 		}
