@@ -1,13 +1,8 @@
 package remotes_test
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"io"
 	"log"
 	"net"
@@ -19,7 +14,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	. "github.com/kustomize-remote/kremote/internal/testkit"
 	"github.com/kustomize-remote/kremote/internal/testkit/forge"
@@ -114,30 +108,12 @@ func TestDigestAuthentication(t *testing.T) {
 	s.use(s.entry()).askpass(login).SameAsStock()
 }
 
-// certificate writes a new self-signed one for loopback, with its key in the same file.
-func certificate(t *testing.T) (file string, parsed tls.Certificate) {
-	t.Helper()
-	key := check(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: rand.Text()}, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		IsCA: true, BasicConstraintsValid: true,
-	}
-	both := slices.Concat(
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: check(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: check(x509.MarshalPKCS8PrivateKey(key))}))
-	file = filepath.Join(t.TempDir(), "certificate.pem")
-	if err := os.WriteFile(file, both, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return file, check(tls.X509KeyPair(both, both))
-}
-
 // behindTLS serves the forge at a second URL, with a private CA.
 func (s *scene) behindTLS(config *tls.Config) (url, caFile string) {
-	caFile, own := certificate(s.t)
+	caFile, key := SelfSigned(s.t)
 	server := httptest.NewUnstartedServer(s.forge)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	server.TLS, config.Certificates = config, []tls.Certificate{own}
+	server.TLS, config.Certificates = config, []tls.Certificate{check(tls.LoadX509KeyPair(caFile, key))}
 	server.StartTLS()
 	s.t.Cleanup(server.Close)
 	return server.URL, caFile
@@ -163,15 +139,15 @@ func TestPrivateCA(t *testing.T) {
 
 func TestClientCertificateIsACredential(t *testing.T) {
 	s := newScene(t, forge.Options{})
-	own, parsed := certificate(t)
-	stranger, _ := certificate(t)
+	own, ownKey := SelfSigned(t)
+	stranger, strangerKey := SelfSigned(t)
 	admitted := x509.NewCertPool()
-	admitted.AddCert(parsed.Leaf)
+	admitted.AppendCertsFromPEM(check(os.ReadFile(own)))
 	url, ca := s.behindTLS(&tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: admitted})
 	s = s.use(url + "/org/app//base?ref=" + s.commit).with("GIT_SSL_CAINFO=" + ca)
-	s.with("GIT_SSL_CERT="+own, "GIT_SSL_KEY="+own).SameAsStock()
+	s.with("GIT_SSL_CERT="+own, "GIT_SSL_KEY="+ownKey).SameAsStock()
 	s.build().Fails("[tls]", "client certificate")
-	s.with("GIT_SSL_CERT=" + stranger).build().Fails("[tls]")
+	s.with("GIT_SSL_CERT="+stranger, "GIT_SSL_KEY="+strangerKey).build().Fails("[tls]")
 }
 
 // proxy leads every request, whatever host it names, to the forge. It wants a login.
