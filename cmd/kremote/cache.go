@@ -21,8 +21,6 @@ import (
 	"github.com/kustomize-remote/kremote/urlparse"
 )
 
-func init() { commands = append(commands, newCacheCommand) }
-
 type cacheCommand struct {
 	options *cli.Options
 	store   *cache.Store

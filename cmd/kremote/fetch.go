@@ -21,8 +21,6 @@ import (
 	"github.com/kustomize-remote/kremote/urlparse"
 )
 
-func init() { commands = append(commands, newFetchCommand) }
-
 func newFetchCommand() *cobra.Command {
 	var flags walkFlags
 	cmd := &cobra.Command{

@@ -10,8 +10,6 @@ import (
 	"github.com/kustomize-remote/kremote/internal/install"
 )
 
-func init() { commands = append(commands, newInstallCommand) }
-
 func newInstallCommand() *cobra.Command {
 	var replace bool
 	cmd := &cobra.Command{
@@ -28,7 +26,7 @@ func newInstallCommand() *cobra.Command {
 			} else if err != nil {
 				return fmt.Errorf("cannot install in %s: %w", args[0], err)
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "installed kremote %s in %s as kremote, kustomize and fetchcheck\n", ownVersion(), args[0])
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "installed kremote %s in %s as kremote, kustomize and fetchcheck\n", cli.Version(), args[0])
 			return err
 		},
 	}

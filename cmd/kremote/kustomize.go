@@ -9,8 +9,6 @@ import (
 	"github.com/kustomize-remote/kremote/cmd/internal/cli"
 )
 
-func init() { programs["kustomize"] = runAsKustomize }
-
 // runAsKustomize is kustomize's own command line with our build. It has no flag
 // that stock lacks, so our settings come from their variables.
 func runAsKustomize() int {
@@ -33,7 +31,7 @@ func runAsKustomize() int {
 			// Scripts parse standard output, so that stays stock's to the byte.
 			cmd.PostRun = func(cmd *cobra.Command, _ []string) {
 				if cmd.Flags().NFlag() == 0 {
-					cmd.PrintErrln("kremote", ownVersion())
+					cmd.PrintErrln("kremote", cli.Version())
 				}
 			}
 		}

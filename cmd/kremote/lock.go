@@ -20,8 +20,6 @@ import (
 	"github.com/kustomize-remote/kremote/urlparse"
 )
 
-func init() { commands = append(commands, newLockCommand) }
-
 type lockCommand struct {
 	walkFlags
 	check  bool

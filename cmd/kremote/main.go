@@ -11,21 +11,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kustomize-remote/kremote/cmd/internal/cli"
+	"github.com/kustomize-remote/kremote/cmd/internal/fetchcheck"
 	"github.com/kustomize-remote/kremote/internal/build"
 )
 
-var (
-	commands []func() *cobra.Command
-	programs = map[string]func() int{}
-)
-
 func main() {
-	name := strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe")
-	if name == build.QuotingHelmName {
+	switch strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") {
+	case build.QuotingHelmName:
 		os.Exit(build.QuotingHelm(context.Background(), os.Args[1:], os.Stdout, os.Stderr))
-	}
-	if program := programs[name]; program != nil {
-		os.Exit(program())
+	case "kustomize":
+		os.Exit(runAsKustomize())
+	case "fetchcheck":
+		os.Exit(fetchcheck.Main())
 	}
 	root := &cobra.Command{
 		Use:   "kremote",
@@ -33,9 +30,7 @@ func main() {
 		Args:  cli.Arguments(cobra.NoArgs),
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	root.AddCommand(newBuildCommand())
-	for _, command := range commands {
-		root.AddCommand(command())
-	}
+	root.AddCommand(newBuildCommand(), newPathCommand(), newVendorCommand(), newLockCommand(), newFetchCommand(),
+		newCacheCommand(), newServeCommand(), newStatusCommand(), newInstallCommand(), newVersionCommand())
 	os.Exit(cli.Run(root))
 }

@@ -16,8 +16,6 @@ import (
 	"github.com/kustomize-remote/kremote/internal/walk"
 )
 
-func init() { commands = append(commands, newPathCommand) }
-
 func newPathCommand() *cobra.Command {
 	var flags treeFlags
 	cmd := &cobra.Command{

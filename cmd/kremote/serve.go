@@ -19,8 +19,6 @@ import (
 	"github.com/kustomize-remote/kremote/internal/daemon/api"
 )
 
-func init() { commands = append(commands, newServeCommand) }
-
 type serveCommand struct {
 	options                      *cli.Options
 	listen, healthListen, allow  []string
@@ -123,7 +121,7 @@ func parseAddresses(flag string, texts []string) ([]daemon.Address, error) {
 }
 
 func (s *serveCommand) config(ctx context.Context, log *slog.Logger) (config daemon.Config, err error) {
-	config = daemon.Config{Token: s.token, ArgoCD: s.argoCD, Log: log, Version: ownVersion()}
+	config = daemon.Config{Token: s.token, ArgoCD: s.argoCD, Log: log, Version: cli.Version()}
 	switch {
 	case s.options.Timeout <= 0 || s.perOrigin <= 0:
 		return config, errors.New("--timeout and --max-origin-requests must be above zero")

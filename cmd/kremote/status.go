@@ -19,8 +19,6 @@ import (
 	"github.com/kustomize-remote/kremote/internal/finding"
 )
 
-func init() { commands = append(commands, newStatusCommand) }
-
 func newStatusCommand() *cobra.Command {
 	var proxy cli.ProxyOptions
 	var asJSON bool

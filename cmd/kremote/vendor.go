@@ -9,8 +9,6 @@ import (
 	"github.com/kustomize-remote/kremote/internal/walk"
 )
 
-func init() { commands = append(commands, newVendorCommand) }
-
 func newVendorCommand() *cobra.Command {
 	var flags treeFlags
 	var discardChanges bool

@@ -2,15 +2,12 @@ package main
 
 import (
 	"fmt"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/kustomize/api/provenance"
 
 	"github.com/kustomize-remote/kremote/cmd/internal/cli"
 )
-
-func init() { commands = append(commands, newVersionCommand) }
 
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
@@ -20,16 +17,8 @@ func newVersionCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			built := provenance.GetProvenance()
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "kremote %s\nkustomize %s\n%s %s/%s\n",
-				ownVersion(), built.Semver(), built.GoVersion, built.GoOs, built.GoArch)
+				cli.Version(), built.Semver(), built.GoVersion, built.GoOs, built.GoArch)
 			return err
 		},
 	}
-}
-
-// ownVersion is what the go command recorded. In a git checkout that is the tag, or else names the commit.
-func ownVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

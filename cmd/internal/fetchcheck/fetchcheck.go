@@ -24,7 +24,8 @@ import (
 type command struct {
 	options                                 *cli.Options
 	parseOnly, fix, strict, asJSON, noBuild bool
-	format, role, restrictor                string
+	format, role                            string
+	restrictions                            types.LoadRestrictions
 	helm                                    types.HelmConfig
 }
 
@@ -47,7 +48,7 @@ func Main() int {
 			}
 			return nil
 		},
-		Version: cli.Version(),
+		Version:           cli.Version(),
 		RunE:              c.run,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
@@ -60,7 +61,7 @@ func Main() int {
 	flags.BoolVar(&c.parseOnly, "parse-only", false, "only show how each URL splits; read nothing and ask nobody")
 	flags.BoolVar(&c.noBuild, "no-build", false, "check the files, but do not try to build them")
 	flags.StringVar(&c.role, "as", "", "what a file is for: resource, patch, values, data or env (default: found out)")
-	flags.StringVar(&c.restrictor, "load-restrictor", types.LoadRestrictionsRootOnly.String(), "as for kustomize build")
+	cli.AddRestrictorFlag(flags, &c.restrictions)
 	flags.BoolVar(&c.helm.Enabled, "enable-helm", false, "as for kustomize build")
 	flags.StringVar(&c.helm.Command, "helm-command", "helm", "as for kustomize build")
 	c.options.AddClientFlags(flags)
@@ -129,14 +130,7 @@ func (c *command) newChecker() (*check.Checker, error) {
 		return nil, cli.Misusef("--as is resource, patch, values, data or env, not %q", c.role)
 	}
 	options := krusty.MakeDefaultOptions()
-	options.Reorder, options.PluginConfig.HelmConfig = krusty.ReorderOptionUnspecified, c.helm
-	switch c.restrictor {
-	case types.LoadRestrictionsNone.String(), "none":
-		options.LoadRestrictions = types.LoadRestrictionsNone
-	case types.LoadRestrictionsRootOnly.String(), "rootOnly":
-	default:
-		return nil, cli.Misusef("--load-restrictor is %s or %s", types.LoadRestrictionsRootOnly, types.LoadRestrictionsNone)
-	}
+	options.Reorder, options.LoadRestrictions, options.PluginConfig.HelmConfig = krusty.ReorderOptionUnspecified, c.restrictions, c.helm
 	return &check.Checker{Options: options, SkipBuild: c.noBuild, Role: role, Daemon: urlparse.URL(c.options.Proxy.Address)}, nil
 }
 
