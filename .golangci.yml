@@ -28,6 +28,8 @@ linters:
         - (*os.File).Close
         - (*os.Root).Close
         - (*github.com/gofrs/flock.Flock).Close
+    thelper:
+      tb: {name: false}
     staticcheck:
       dot-import-whitelist: [github.com/kustomize-remote/kremote/internal/testkit]
     revive:

@@ -109,7 +109,7 @@ func QuotingHelm(ctx context.Context, args []string, stdout, stderr io.Writer) i
 	helm := exec.CommandContext(ctx, os.Getenv(quotingHelmVariable), args...)
 	helm.Stdout, helm.Stderr = &output, stderr
 	if err := helm.Run(); err != nil {
-		fmt.Fprintln(stderr, err)
+		_, _ = fmt.Fprintln(stderr, err)
 		return 1
 	}
 	if _, err := stdout.Write(yamlfix.Quote(output.Bytes(), yamlfix.Inspect(output.Bytes(), yamlfix.Loose).Keys)); err != nil {

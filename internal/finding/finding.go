@@ -95,7 +95,7 @@ func Of(err error) Finding {
 func (f Finding) Text(withExcerpt bool) string {
 	var text strings.Builder
 	if f.File != "" {
-		text.WriteString(Plain(f.Position.String()) + ": ")
+		text.WriteString(Plain(f.String()) + ": ")
 	}
 	fmt.Fprintf(&text, "%s [%s] %s\n", f.Severity, f.Code, Plain(f.Message))
 	detail := func(label, value string) {

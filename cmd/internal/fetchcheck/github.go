@@ -32,7 +32,7 @@ func (c *command) writeAnnotations(w io.Writer, results []*check.Result) error {
 			if f.File == "" {
 				message = result.Target + ": " + message
 			} else if local != 0 {
-				message = f.Position.String() + ": " + message
+				message = f.String() + ": " + message
 			}
 			if f.Resource != "" {
 				message += " (" + f.Resource + ")"

@@ -98,7 +98,7 @@ func (s *sshServer) serve(connection net.Conn, config *ssh.ServerConfig) {
 }
 
 func (s *sshServer) session(channel ssh.Channel, requests <-chan *ssh.Request, login string) {
-	defer channel.Close()
+	defer func() { _ = channel.Close() }()
 	env := plainGitEnv()
 	for request := range requests {
 		_ = request.Reply(true, nil)
