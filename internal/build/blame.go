@@ -48,6 +48,10 @@ func (r *renderer) blame(found *finding.Finding, message string) {
 			"Give the patch the apiVersion, kind, name and namespace of exactly one resource, or give it a target.",
 		},
 		{`already registered id: ` + objectID, func(m []string) { q.repeated(m[1], m[2]) }, "Include it once. To change a resource of a base, patch it."},
+		{
+			`cycle detected: URI .*`, func(m []string) { found.Code, found.Message = finding.Cycle, m[0] },
+			"kustomize refuses a remote if the URL of one that leads to it starts with its own. Add a ?ref= to it, or use a relative path.",
+		},
 		{`cannot write (\S+) (\S+):`, func(m []string) { q.output(m[1], m[2]) }, ""},
 		{`must specify a target for JSON patch`, func([]string) { q.untargeted() }, "Add a target beside it, such as target: {kind: Deployment, name: web}."},
 		{`Unexpected kind: (\S+)`, func(m []string) { q.operation("op", m[1]) }, "An op is add, remove, replace, move, copy or test."},

@@ -11,7 +11,6 @@ import (
 
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"github.com/kustomize-remote/kremote/fetcher"
 	"github.com/kustomize-remote/kremote/internal/finding"
@@ -94,9 +93,6 @@ func (r *renderer) run(ctx context.Context) *outcome {
 	}
 	if missing := r.chartsToPull(); r.request.Offline && len(missing) > 0 {
 		return &outcome{err: missing}
-	}
-	if r.graph.SetsSchema {
-		openapi.ResetOpenAPI()
 	}
 	// The render is one goroutine's work, so the checks run beside it.
 	checked := make(chan finding.List, 1)

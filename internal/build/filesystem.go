@@ -41,6 +41,9 @@ func (w *world) locate(name string) (place walk.Place, mode fetcher.Mode, root s
 	if w.abandoned.Load() {
 		return walk.Place{}, 0, "", context.Canceled
 	}
+	if w.links != nil {
+		return w.locateLinked(name)
+	}
 	inside, isClone := strings.CutPrefix(name, w.cloneRoot+string(filepath.Separator))
 	if !isClone || w.cloneRoot == "" {
 		place, mode, err = w.locateOnDisk(name)

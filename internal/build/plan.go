@@ -25,6 +25,8 @@ type plan struct {
 	// kustomizations and files hold content that differs from what is stored.
 	kustomizations, files map[walk.Place][]byte
 	conflicts             finding.List
+	// links is nil if remote bases go through the cloner.
+	links *links
 }
 
 type clone struct {

@@ -42,15 +42,32 @@ type renderer struct {
 	names *strings.Replacer
 }
 
+// renderRepairing starts the quickest way. It quotes keys only once one has failed the
+// build, and leaves the last word on any other failure to a render with the cloner.
 func (r *renderer) renderRepairing(ctx context.Context) (*rendercache.Result, error) {
-	result, err := r.render(ctx, false)
-	if err == nil || ctx.Err() != nil || !isKeyError(err) {
-		return result, err
+	for repair, mayLink := false, !r.graph.UsesTools; ; {
+		p, err := newPlan(r.graph, r.walker, repair)
+		if err != nil {
+			return nil, err
+		}
+		if r.conflicts = p.conflicts; len(r.conflicts) > 0 {
+			return nil, r.conflicts
+		}
+		if mayLink {
+			p.link(r.graph, r.walker)
+		}
+		result, err := r.render(ctx, p, repair)
+		switch {
+		case err == nil || ctx.Err() != nil || r.abandoned.Load():
+			return result, err
+		case !repair && isKeyError(err):
+			repair = true
+		case p.links != nil:
+			mayLink, r.fault = false, nil
+		default:
+			return nil, err
+		}
 	}
-	if r.graph.SetsSchema {
-		openapi.ResetOpenAPI()
-	}
-	return r.render(ctx, true)
 }
 
 func isKeyError(err error) bool {
@@ -59,13 +76,9 @@ func isKeyError(err error) bool {
 		func(symptom string) bool { return strings.Contains(err.Error(), symptom) })
 }
 
-func (r *renderer) render(ctx context.Context, repair bool) (*rendercache.Result, error) {
-	p, err := newPlan(r.graph, r.walker, repair)
-	if err != nil {
-		return nil, err
-	}
-	if r.conflicts = p.conflicts; len(r.conflicts) > 0 {
-		return nil, r.conflicts
+func (r *renderer) render(ctx context.Context, p *plan, repair bool) (*rendercache.Result, error) {
+	if r.graph.SetsSchema {
+		openapi.ResetOpenAPI()
 	}
 	options, plugins := *r.request.Options, *r.request.Options.PluginConfig
 	options.PluginConfig = &plugins
@@ -111,6 +124,7 @@ func (r *renderer) render(ctx context.Context, repair bool) (*rendercache.Result
 		}
 		done <- err
 	}()
+	var err error
 	select {
 	case <-ctx.Done(): // kustomize cannot be stopped; the process is about to end.
 		r.abandoned.Store(true)

@@ -14,6 +14,8 @@ import (
 type Key struct {
 	Line, Column int
 	Text         string
+	// NewText, if set, takes the place of Text. It lets Quote respell any scalar.
+	NewText string
 	// alias is the anchor's name, if the key is written as an alias.
 	alias string
 	// bare marks a value that is an alias of such a key. It is written out with no quotes.
@@ -63,7 +65,7 @@ func (k Key) rewrite(text []byte) (length int, replacement string) {
 	}
 	for _, spelling := range []string{"*" + k.alias, k.Text, `"` + k.Text + `"`, "'" + k.Text + "'"} {
 		if spelling != "*" && bytes.HasPrefix(text[len(before):], []byte(spelling)) {
-			return len(before) + len(spelling), replacement + strconv.Quote(k.Text)
+			return len(before) + len(spelling), replacement + strconv.Quote(cmp.Or(k.NewText, k.Text))
 		}
 	}
 	return 0, ""

@@ -81,12 +81,15 @@ func TestCycles(t *testing.T) {
 	a, b := f.Repo("org/a"), f.Repo("org/b")
 	a.Commit(forge.Files{
 		"x/kustomization.yaml": Resources(b.URL() + "//y?ref=main"),
+		// No cycle, but stock takes it for one: the URL that leads here starts with this one.
+		"z-prod/kustomization.yaml": Resources(a.URL() + "//z"), "z/kustomization.yaml": "namePrefix: z\n",
 		"p/kustomization.yaml": Resources("../q"), "q/kustomization.yaml": Resources("../p"),
 	})
 	b.Commit(forge.Files{"y/kustomization.yaml": Resources(a.URL() + "//x?ref=main")})
 	m := NewMachine(t, f)
+	m.Write(forge.Files{"prefix/kustomization.yaml": Resources(a.URL() + "//z-prod")})
 	m.Write(forge.Files{"one/kustomization.yaml": Resources("../two"), "two/kustomization.yaml": Resources("../one")})
-	for _, target := range []string{a.URL() + "//x?ref=main", a.URL() + "//p", "one"} {
+	for _, target := range []string{a.URL() + "//x?ref=main", a.URL() + "//p", a.URL() + "//z-prod", "prefix", "one"} {
 		m.Run(Stock, "build", target).Fails()
 		m.Run(Kremote, "build", target).Fails("cycle detected", "[cycle]", "kustomization.yaml")
 	}

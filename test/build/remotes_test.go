@@ -184,3 +184,18 @@ func TestFilesAreRevalidated(t *testing.T) {
 	f.SetFile("/a.yaml", forge.File{Content: ConfigMap("a", "two")})
 	m.Run(Kremote, "build", "-v").Says("fetched", "two")
 }
+
+func TestOddSpellingsBesideARemoteBase(t *testing.T) {
+	t.Parallel()
+	f := NewForge(t, forge.Options{})
+	repo, _ := app(f, "app", "x")
+	m := NewMachine(t, f)
+	for _, kustomization := range []string{
+		Resources(repo.URL()+"//base", m.Dir+"/local.yaml"),
+		"resources:\n- >-\n  " + repo.URL() + "//base\n",
+		"resources: [\"" + repo.URL() + "//\\x62ase\"]\n",
+	} {
+		m.Write(forge.Files{"kustomization.yaml": kustomization, "local.yaml": ConfigMap("local", "x")})
+		m.SameAsStock(".")
+	}
+}
