@@ -78,7 +78,7 @@ func (b *buildCommand) run(cmd *cobra.Command, args []string) error {
 func (b *buildCommand) newBuilder(session *cli.Session, target string) *build.Builder {
 	builder := &build.Builder{Walker: session.NewWalker(target), LastKnown: session.LastKnown()}
 	if !b.alwaysRender {
-		builder.Cache = &rendercache.Cache{Store: session.Cache, Config: session.Config}
+		builder.Cache = &rendercache.Cache{Store: session.Cache, Config: session.Config, LastKnown: builder.LastKnown}
 	}
 	return builder
 }

@@ -16,6 +16,7 @@ import (
 )
 
 func main() {
+	build.DelayFirstCollection()
 	switch strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") {
 	case build.QuotingHelmName:
 		os.Exit(build.QuotingHelm(context.Background(), os.Args[1:], os.Stdout, os.Stderr))

@@ -31,6 +31,7 @@ func emit(resources resmap.ResMap, split bool) (*rendercache.Result, error) {
 			if documents[i], err = asYAML(r); err != nil {
 				return fmt.Errorf("cannot write %s %s: %w", r.GetKind(), r.GetName(), err)
 			}
+			r.YNode().Content = nil // The nodes are most of a large build's memory.
 			return nil
 		})
 	}

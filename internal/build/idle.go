@@ -8,11 +8,9 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"github.com/kustomize-remote/kremote/internal/rendercache"
 	"github.com/kustomize-remote/kremote/internal/walk"
 )
-
-// settling is longer than most walks that need no request, and short beside a round trip.
-const settling = 3 * time.Millisecond
 
 // idleWork is what a build does while its walk waits for the network.
 type idleWork struct {
@@ -49,7 +47,7 @@ func (b *Builder) useIdleTime(ctx context.Context, request Request, mayGuess boo
 // once gives a trigger for work that is done at most once, and only if the walk is then still waiting.
 func (i *idleWork) once(work func()) func() {
 	return sync.OnceFunc(func() {
-		time.AfterFunc(settling, func() {
+		time.AfterFunc(rendercache.Settling, func() {
 			i.turn.Lock()
 			defer i.turn.Unlock()
 			if !i.isOver() {

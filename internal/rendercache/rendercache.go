@@ -15,16 +15,19 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"runtime"
 	"slices"
 	"strconv"
+	"time"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/kustomize-remote/kremote/cache"
 	"github.com/kustomize-remote/kremote/fetcher"
 	"github.com/kustomize-remote/kremote/fetcher/gitconfig"
+	"github.com/kustomize-remote/kremote/fetcher/memo"
 	"github.com/kustomize-remote/kremote/internal/walk"
 	"github.com/kustomize-remote/kremote/urlparse"
 )
@@ -50,6 +53,8 @@ type Cache struct {
 	Store *cache.Store
 	// Config gives git's settings, some of which change a remote's bytes.
 	Config func() (*gitconfig.Config, error)
+	// LastKnown, if set, tells which output to decrypt while the origins are being asked.
+	LastKnown fetcher.Source
 }
 
 // Slot is the place of one target and its flags.
@@ -127,13 +132,35 @@ func (s *Slot) Load(ctx context.Context) (*Result, bool) {
 			continue
 		}
 		s.RemotesChanged = true
-		if third, ok := s.third(ctx, second, remotes); ok {
-			if note, ok := s.Store.Unseal(third); ok {
-				return decodeResult(note), true
-			}
+		if note, err := s.output(ctx, second, remotes); err == nil {
+			return decodeResult(note), true
 		}
 	}
 	return nil, false
+}
+
+// Settling is longer than most lookups and walks that need no request, and short beside a round trip.
+const Settling = 3 * time.Millisecond
+
+// output reads the third note. A large one takes milliseconds, so the likely one is read during the wait.
+func (s *Slot) output(ctx context.Context, second cache.Secret, remotes []walk.RemoteStep) ([]byte, error) {
+	var notes memo.Map[cache.Secret, []byte]
+	read := func(walker *walk.Walker) ([]byte, error) {
+		third, ok := s.third(ctx, walker, second, remotes)
+		if !ok {
+			return nil, fs.ErrNotExist
+		}
+		return notes.Do(third, func() ([]byte, error) {
+			if note, ok := s.Store.Unseal(third); ok {
+				return note, nil
+			}
+			return nil, fs.ErrNotExist
+		})
+	}
+	if s.LastKnown != nil {
+		defer time.AfterFunc(Settling, func() { _, _ = read(s.walker.Afresh(s.LastKnown)) }).Stop()
+	}
+	return read(s.walker)
 }
 
 // Save keeps the output of a graph's build, if its inputs settle it.
@@ -146,7 +173,7 @@ func (s *Slot) Save(ctx context.Context, graph *walk.Graph, result *Result) {
 	if !ok {
 		return
 	}
-	third, ok := s.third(ctx, second, trace.Remote)
+	third, ok := s.third(ctx, s.walker, second, trace.Remote)
 	if !ok {
 		return
 	}
@@ -164,8 +191,8 @@ func (s *Slot) second(ctx context.Context, steps []walk.LocalStep) (cache.Secret
 	return cache.Secret(cache.SumOf("remotes", string(s.first), string(answers))), err == nil
 }
 
-func (s *Slot) third(ctx context.Context, second cache.Secret, steps []walk.RemoteStep) (cache.Secret, bool) {
-	answers, err := s.walker.AnswerRemote(ctx, steps)
+func (s *Slot) third(ctx context.Context, walker *walk.Walker, second cache.Secret, steps []walk.RemoteStep) (cache.Secret, bool) {
+	answers, err := walker.AnswerRemote(ctx, steps)
 	settings := ""
 	if err == nil && len(steps) > 0 {
 		var config *gitconfig.Config
