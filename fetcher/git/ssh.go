@@ -20,8 +20,9 @@ import (
 // OverSSH reaches a repository through one session of the user's ssh.
 func OverSSH(config *gitconfig.Config, repo urlparse.URL, limits fetcher.Limits) Repository {
 	s := &sshRepository{config: config, repo: repo}
-	// Stock has everything after one fetch. Small files that come with the trees save the round trips that it does not spend.
-	s.version2 = protocol2{wire: s, limits: limits, firstFilter: "blob:limit=16k"}
+	// Stock has everything after one fetch. Most kustomizations are this small, so they cost no round trip of their own.
+	// A higher limit would bring most of a repository's source code.
+	s.version2 = protocol2{wire: s, limits: limits, firstFilter: "blob:limit=1k"}
 	return s
 }
 

@@ -8,11 +8,11 @@ import (
 	"github.com/kustomize-remote/kremote/internal/walk"
 )
 
-// DelayFirstCollection lets the heap reach 12 MB rather than 4 before it is first collected.
+// DelayFirstCollection lets the heap reach 8 MB rather than 4 before it is first collected.
 // A small build then needs no collection, which would take a fifth of its time.
 func DelayFirstCollection() {
 	if os.Getenv("GOGC") == "" {
-		runtime.AddCleanup(new([16]byte), func(percent int) { debug.SetGCPercent(percent) }, debug.SetGCPercent(300))
+		runtime.AddCleanup(new([16]byte), func(percent int) { debug.SetGCPercent(percent) }, debug.SetGCPercent(200))
 	}
 }
 
