@@ -59,6 +59,7 @@ func (r *renderer) blame(found *finding.Finding, message string) {
 			`(?:operation does not apply: [^:]*|for path|testing value):? ["']?(/[^\s"']*?)["']?[: ]`, func(m []string) { q.operation("path", m[1]) },
 			"Check the path against every resource that the target selects. Write a / inside a key as ~1.",
 		},
+		{`number of previous names`, func([]string) { q.field("namespace", "namePrefix", "nameSuffix") }, "Take the comma out of the name or namespace."},
 		{`invalid literal source`, func([]string) { q.literal() }, "Write it as KEY=VALUE."},
 		{`configmap (\S+) illegally repeats`, func(m []string) { q.generator(m[1]) }, "Give each key once, across literals, files and envs."},
 		{
