@@ -60,7 +60,7 @@ func TestFullDisk(t *testing.T) {
 		Equal(t, want+want, withMount(t, m, size, `"$0" build; "$0" build`).OK())
 	}
 	Equal(t, want+want+want, withMount(t, m, "size=4m", `"$0" build; cat /dev/zero >"$1/rest" || true; "$0" build; "$0" build --no-render-cache`).OK())
-	Equal(t, want+want, withMount(t, m, "size=4m", `"$0" build; mount -o remount,ro "$1"; "$0" build --no-render-cache`).OK())
+	Equal(t, want+want, withMount(t, m, "size=4m", `"$0" build; mount -o remount,bind,ro "$1"; "$0" build --no-render-cache`).OK())
 	Equal(t, want, withMount(t, m, "ro", `"$0" build`).OK())
 }
 
