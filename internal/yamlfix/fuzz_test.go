@@ -16,6 +16,7 @@ func seed(f *testing.F) {
 		"kind: A\nmetadata: {name: a, annotations: {1: [a]}}\ndata:\n  80: x # c\n  1.10: |\n    2: y\n",
 		"a: &a {1: b}\r\nc:\r\n  <<: *a\r\n  ? 2\r\n  : d\r\n---\r\n!!int 3: e\r\n&k 4: f\r\ng: *k\r\nh: {*k : i}\r\n",
 		"\xff\xfe1\x00:\x00 \x00a\x00\r\x00", "\ufeff{é: a, 1: b}\r~: c", "a: &a [*a]", "- op: add\n  value: {on: a}\n...\nb\n", "a: \"b\n\tc",
+		"a: {&k 80: b}\nc: {*k : d}\n",
 	} {
 		f.Add([]byte(text), uint8(Manifests))
 		f.Add([]byte(text), uint8(Settings))

@@ -182,7 +182,7 @@ func (s *scope) checkKey(key *yaml.Node) {
 	case name.Value == "<<" && !s.yaml11:
 		s.atKey(key, finding.QuotedMergeKey, `kustomize silently drops the quoted key "<<" and its value`,
 			"Remove the quotes to merge. There is no way to keep a key of that name.").Blocks = true
-	case IsOddKey(name, s.yaml11):
+	case IsOddKey(name, s.yaml11) || s.quoted[name].Kind != 0: // An alias of a key that is already repaired needs its own quotes.
 		kind, fix := "is not a string, which stock kustomize cannot build", fmt.Sprintf("Write %q", fetcher.Brief(name.Value))+OrRunFix
 		if s.yaml11 {
 			kind = "is not a string, which stock kustomize may respell or reject"
