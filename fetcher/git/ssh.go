@@ -22,7 +22,7 @@ func OverSSH(config *gitconfig.Config, repo urlparse.URL, limits fetcher.Limits)
 	s := &sshRepository{config: config, repo: repo}
 	// Stock has everything after one fetch. Most kustomizations are this small, so they cost no round trip of their own.
 	// A higher limit would bring most of a repository's source code.
-	s.version2 = protocol2{wire: s, limits: limits, firstFilter: "blob:limit=1k"}
+	s.version2 = protocol2{wire: s, limits: limits, firstFilter: "blob:limit=1024"}
 	return s
 }
 
