@@ -37,7 +37,11 @@ func (p *plan) link(graph *walk.Graph, walker *walk.Walker) {
 	l.trees[root] = graph.Root.Folder.Mount
 	edits := map[*walk.Folder][]yamlfix.Key{}
 	for _, entry := range bases {
-		if countsAsCycle(entry, entry.Text) || entry == graph.Root && countsAsCycle(entry, p.target) {
+		spelling := entry.Text
+		if entry == graph.Root {
+			spelling = p.target
+		}
+		if countsAsCycle(entry, spelling) {
 			return
 		}
 		if entry == graph.Root {

@@ -4,18 +4,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"sigs.k8s.io/kustomize/api/krusty"
 
-	"github.com/kustomize-remote/kremote/cache"
 	"github.com/kustomize-remote/kremote/fetcher"
 	"github.com/kustomize-remote/kremote/fetcher/auth"
 	"github.com/kustomize-remote/kremote/fetcher/child"
-	"github.com/kustomize-remote/kremote/fetcher/direct"
-	"github.com/kustomize-remote/kremote/fetcher/gitconfig"
-	"github.com/kustomize-remote/kremote/fetcher/httpx"
 	"github.com/kustomize-remote/kremote/internal/testkit"
+	"github.com/kustomize-remote/kremote/internal/testkit/crowd"
 	"github.com/kustomize-remote/kremote/internal/testkit/forge"
 	"github.com/kustomize-remote/kremote/internal/walk"
 )
@@ -23,13 +19,9 @@ import (
 // planLinks walks the machine's folder, and links what can be linked.
 func planLinks(t *testing.T, m *testkit.Machine) (*renderer, *plan) {
 	t.Helper()
-	limits, env := fetcher.DefaultLimits(), child.Snapshot().With(m.Env...)
-	session := (&direct.Fetcher{
-		Cache: cache.Open(m.CacheDir, 1<<30), Pool: &httpx.Pool{Limits: limits, PerOrigin: 4}, Timeout: time.Minute,
-		Config: func() (*gitconfig.Config, error) { return gitconfig.Load(t.Context(), env) },
-	}).Session(auth.Ambient(env))
+	session := crowd.Fetcher(m.CacheDir, nil).Session(auth.Ambient(child.Env{}))
 	t.Cleanup(session.Close)
-	walker := &walk.Walker{Source: session, Limits: limits}
+	walker := &walk.Walker{Source: session, Limits: fetcher.DefaultLimits()}
 	r := newRenderer(walker, walker.Walk(t.Context(), m.Dir, walk.Base), Request{Options: krusty.MakeDefaultOptions()})
 	p, err := newPlan(r.graph, walker, false)
 	if err != nil {
